@@ -1,0 +1,1 @@
+"""Lenses, rigs, clocks and the gimbal."""
