@@ -1,6 +1,7 @@
-"""Fixtures for every test: the shared data, the real model and the real command."""
+"""Fixtures for every test: the shared data, the real model, the real command and a browser."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -47,3 +48,14 @@ def model_onnx(shared, run_skytrail, tmp_path_factory):
     result = run_skytrail("export", shared / "data/models/yolov8n.pt", "--out", path)
     assert result.returncode == 0, result.stderr
     return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. Playwright's event loop ends with the module, so that others can run their own."""
+    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
+        pytest.skip("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=["--enable-unsafe-swiftshader"])
