@@ -1,0 +1,1 @@
+"""Calibrating the camera against its gimbal: the turn between them, and the latency."""

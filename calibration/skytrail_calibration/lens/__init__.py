@@ -1,0 +1,1 @@
+"""Calibrating one lens from pictures of a board."""
