@@ -1,11 +1,18 @@
 """Boxes and points in pixels, from 0 at the top left corner of the top left pixel."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:  # `skytrail --help` loads this file, and must not wait for NumPy.
+    from skytrail.arrays import Floats
 
 
 class Point(NamedTuple):
     x: float
     y: float
+
+    def through(self, homography: "Floats") -> "Point":
+        x, y, depth = (homography @ (*self, 1.0)).tolist()
+        return Point(x / depth, y / depth)
 
 
 class Box(NamedTuple):

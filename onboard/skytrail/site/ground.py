@@ -42,15 +42,10 @@ class Ground:
         rows, shape = as_points(points)
         return _surface(self.heights_m, self.grid_from_ned, rows)[:, 1:].reshape(*shape, 2)
 
-    def highest_down_m(self, paths: ArrayLike) -> Floats:
-        """The down coordinate of the highest ground under each path of (..., points, 2 or 3)."""
-        lines, shape = as_paths(paths)
-        return self.zero_m - _highest(self.heights_m, self.grid_from_ned, lines, 0.0).reshape(shape)
-
     def least_clearance_m(self, paths_ned_m: ArrayLike) -> Floats:
         """How near the ground each path of (..., points, 3) comes, between its points too."""
         lines, shape = as_paths(paths_ned_m, 3)
-        return self.zero_m - _highest(self.heights_m, self.grid_from_ned, lines, 1.0).reshape(shape)
+        return self.zero_m - _highest(self.heights_m, self.grid_from_ned, lines).reshape(shape)
 
     def ray_m(self, origin_ned_m: ArrayLike, directions_ned: ArrayLike, max_m: float) -> Floats:
         """How far each unit vector runs from one origin before it meets the ground, within `max_m`.
@@ -126,11 +121,11 @@ def _piece(
 
 
 @compiled
-def _highest_on_leg(heights: Floats, grid_from_ned: Floats, a: Floats, b: Floats, down_share: float) -> float:
-    """The most of the ground's height plus `down_share` of the leg's own down coordinate."""
+def _highest_on_leg(heights: Floats, grid_from_ned: Floats, a: Floats, b: Floats) -> float:
+    """The most of the ground's height plus the leg's own down coordinate."""
     start = _in_grid(grid_from_ned, a[0], a[1], 1.0)
     rate = _in_grid(grid_from_ned, b[0] - a[0], b[1] - a[1], 0.0)
-    down, sink = (a[2], b[2] - a[2]) if down_share else (0.0, 0.0)
+    down, sink = a[2], b[2] - a[2]
     most, begin = -np.inf, 0.0
     while begin < 1:
         end, level, rise, bend = _piece(heights, start, rate, begin, 1.0)
@@ -143,13 +138,13 @@ def _highest_on_leg(heights: Floats, grid_from_ned: Floats, a: Floats, b: Floats
 
 
 @compiled
-def _highest(heights: Floats, grid_from_ned: Floats, paths: Floats, down_share: float) -> Floats:
+def _highest(heights: Floats, grid_from_ned: Floats, paths: Floats) -> Floats:
     found = np.full(len(paths), -np.inf)
     for index in range(len(paths)):
         path = paths[index]
         for leg in range(max(len(path) - 1, 1)):
             ahead = path[min(leg + 1, len(path) - 1)]
-            most = _highest_on_leg(heights, grid_from_ned, path[leg], ahead, down_share)
+            most = _highest_on_leg(heights, grid_from_ned, path[leg], ahead)
             found[index] = np.maximum(found[index], most)  # Unlike max, this keeps a NaN.
     return found
 

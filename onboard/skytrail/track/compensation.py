@@ -96,8 +96,7 @@ class Compensator:
         return cv2.absdiff(expected, self._grey).astype(np.float32)
 
     def _travel_px(self, homography: Floats) -> float:
-        x, y, depth = (homography @ (*self._centre, 1.0)).tolist()
-        return math.dist((x / depth, y / depth), self._centre)
+        return math.dist(self._centre.through(homography), self._centre)
 
     def _fit(self, athlete: Box | None) -> Floats | None:
         points = self._grid

@@ -122,8 +122,7 @@ class Survey:
         watch = self._watches.get(person)
         if watch is None:
             return _Watch(box.centre)
-        x, y, depth = (scene.camera.homography @ (*watch.ground, 1.0)).tolist()
-        watch.ground = Point(x / depth, y / depth)
+        watch.ground = watch.ground.through(scene.camera.homography)
         watch.seconds += scene.dt_s
         if person.unseen_s == 0:
             lengths = math.dist(box.centre, watch.ground) / person.motion.length

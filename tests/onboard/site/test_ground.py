@@ -41,7 +41,7 @@ def test_holes_the_outside_and_nonsense_are_unknown():
     points = [(47, 3), (200.1, 0), (0, -100.1), (np.nan, 0), (np.inf, 0), (1e300, 0)]
     assert np.isnan(ground.down_m(points)).all()
     assert np.isnan(ground.slope(points)).all()
-    assert np.isnan(ground.highest_down_m([[(0, 1), point] for point in points])).all()
+    assert np.isnan(ground.least_clearance_m([[(0, 1, -9), (*point, -9)] for point in points])).all()
     assert np.isnan(ground.least_clearance_m([(0, 1, -20), (100, 1, -20), (100, 50, -20)]))
     assert np.isnan(ground.least_clearance_m([(0, 1, -20), (10, 1, np.nan)]))
     assert ground.down_m((44.9, 0)) == 0
@@ -49,7 +49,6 @@ def test_holes_the_outside_and_nonsense_are_unknown():
 
 def test_a_crest_between_the_points_of_a_path_counts():
     ground = terrain(np.where(NORTH == 50, 12, 0)).in_frame(FRAME)
-    assert ground.highest_down_m([(0, 0), (100, 0)]) == pytest.approx(-12)
     assert ground.least_clearance_m([(0, 0, -30), (100, 0, -10)]) == pytest.approx(8)
     assert ground.least_clearance_m([(50, 0, -30)]) == pytest.approx(18)
     assert ground.least_clearance_m([(0, 0, -30), (0, 0, -10)]) == pytest.approx(10)
@@ -59,7 +58,6 @@ def test_paths_agree_with_dense_sampling():
     ground, middle = rough()
     paths = middle + np.random.default_rng(2).uniform(-90, 90, (60, 2, 3))
     dense = np.linspace(paths[:, 0], paths[:, 1], 20_000, axis=1)
-    assert ground.highest_down_m(paths) == pytest.approx(ground.down_m(dense).min(axis=1), abs=0.01)
     assert ground.least_clearance_m(paths) == pytest.approx(ground.clearance_m(dense).min(axis=1), abs=0.01)
 
 
