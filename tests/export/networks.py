@@ -10,11 +10,12 @@ ATHLETES = [1, 3]
 
 
 def save_network(family, path, names=NAMES):
-    ultralytics = import_ultralytics()
+    import_ultralytics()
     import torch
+    from ultralytics.nn.tasks import DetectionModel
 
     torch.manual_seed(0)
-    network = ultralytics.nn.tasks.DetectionModel(f"{family}.yaml", nc=len(names), verbose=False)
+    network = DetectionModel(f"{family}.yaml", nc=len(names), verbose=False)
     network.names = dict(enumerate(names))
     # With the initial statistics, the signal fades to nothing long before the head.
     for module in network.modules():

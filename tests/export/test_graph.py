@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from skytrail.detect.gates import load_gate_detector
 from skytrail.detect.half import to_half
 from skytrail.detect.load import cpu_engine, installed_engines, load_detector, read_graph
 from skytrail.detect.metadata import DEFAULT_SIZE
@@ -41,6 +42,20 @@ def test_export_gives_the_one_graph(networks, family, size, rows):
         candidates = cpu_engine(exported.graph, size, name).run(probe_image(size))
         assert candidates.shape == (rows, 6)
         assert set(candidates[:, 5]) == set(ATHLETES)
+
+
+def test_gates_are_read_from_the_same_file(networks, tmp_path):
+    (path := tmp_path / "model.onnx").write_bytes(export_graph(networks["yolo11n"], (64, 64)).graph)
+    image = probe_image((64, 64))
+    with open_weights(networks["yolo11n"]) as weights:
+        cells = weights.predict(image, nms_free=False)
+    candidates = load_gate_detector(path).engine.run(image)
+    assert set(candidates[:, 5]) == {0}
+    assert candidates[:, 4] == pytest.approx(np.sort(cells[:, 4])[::-1][:64], rel=0.1)
+
+
+def test_a_model_without_gates_has_no_gate_detector(model_onnx):
+    assert load_gate_detector(model_onnx) is None
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Which of a model's classes are athletes."""
+"""Which of a model's classes are athletes, and which are gates."""
 
 import re
 from collections.abc import Sequence
@@ -17,8 +17,7 @@ def athlete_classes(names: Sequence[str], wanted: Sequence[str] | None = None) -
     """The indices of the classes called `wanted`, or else of those whose names suggest an athlete."""
     if wanted is not None:
         return _called(names, wanted)
-    # The last word says what the thing is: a "ski racer" is an athlete, a "skier helmet" is not.
-    nouns = [(re.findall(r"[a-z]+", name.casefold()) or [""])[-1] for name in names]
+    nouns = _nouns(names)
     if chosen := tuple(index for index, noun in enumerate(nouns) if _ATHLETES.fullmatch(noun)):
         return chosen
     if len(names) == 1 and not _COURSE.fullmatch(nouns[0]):
@@ -27,6 +26,15 @@ def athlete_classes(names: Sequence[str], wanted: Sequence[str] | None = None) -
         f"none of the model's classes is named like an athlete ({_listed(names)}); "
         "choose some with `skytrail export --classes`"
     )
+
+
+def gate_classes(names: Sequence[str]) -> tuple[int, ...]:
+    return tuple(index for index, noun in enumerate(_nouns(names)) if noun in ("gate", "gates"))
+
+
+def _nouns(names: Sequence[str]) -> list[str]:
+    """The last word says what the thing is: a "ski racer" is an athlete, a "skier helmet" is not."""
+    return [(re.findall(r"[a-z]+", name.casefold()) or [""])[-1] for name in names]
 
 
 def _called(names: Sequence[str], wanted: Sequence[str]) -> tuple[int, ...]:

@@ -4,6 +4,8 @@ The network is kept from its first convolution to the last ones of its head. Wha
 NMS, keypoints, masks) is replaced by one tail that ranks the grid cells and decodes only the best.
 """
 
+import base64
+import copy
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 from typing import Any
@@ -14,9 +16,9 @@ from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from skytrail.arrays import Floats
-from skytrail.detect.classes import athlete_classes
-from skytrail.detect.metadata import METADATA_KEY, Metadata
-from skytrail.detect.plain import PlainModel, opset_of
+from skytrail.detect.classes import athlete_classes, gate_classes
+from skytrail.detect.metadata import GATES_KEY, METADATA_KEY, Metadata
+from skytrail.detect.plain import Level, PlainModel, opset_of
 
 INPUT = "image"
 OUTPUT = "candidates"
@@ -29,10 +31,10 @@ ADDED = "skytrail/"
 class _Builder:
     """Collects new nodes and constants, and names them."""
 
-    def __init__(self, opset: int) -> None:
+    def __init__(self, opset: int, prefix: str = ADDED) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
-        self._opset = opset
+        self._opset, self._prefix = opset, prefix
 
     def floats(self, values: ArrayLike) -> str:
         return self._constant(values, np.float32)
@@ -41,12 +43,12 @@ class _Builder:
         return self._constant(values, np.int64)
 
     def _constant(self, values: ArrayLike, dtype: type[np.generic]) -> str:
-        name = f"{ADDED}constant_{len(self.constants)}"
+        name = f"{self._prefix}constant_{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(values, dtype), name))
         return name
 
     def add(self, operator: str, *inputs: str, **attributes: Any) -> str:
-        name = f"{ADDED}{operator}_{len(self.nodes)}"
+        name = f"{self._prefix}{operator}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
@@ -71,25 +73,39 @@ def wrap(plain: PlainModel, classes: Sequence[str] | None = None) -> onnx.ModelP
     width, height = plain.size
     build = _Builder(opset_of(plain.model))
     _feed_bytes(plain, build)
-    _keep_classes(plain, athletes, build)
-    count = _rank_and_decode(plain, athletes, build)
-    build.nodes[-1].output[0] = OUTPUT
-
-    nodes = _needed([*plain.model.graph.node, *build.nodes])
-    used = {name for node in nodes for name in node.input}
-    graph = helper.make_graph(
-        nodes,
+    network = helper.make_graph(
+        [*plain.model.graph.node, *build.nodes],
         "skytrail",
         [helper.make_tensor_value_info(INPUT, TensorProto.UINT8, [1, height, width, 3])],
-        [helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [count, 6])],
-        [tensor for tensor in [*plain.model.graph.initializer, *build.constants] if tensor.name in used],
+        [],
+        [*plain.model.graph.initializer, *build.constants],
     )
+    graph = _joined(network, _tail(plain, athletes, "athletes"))
     opsets = [helper.make_opsetid("", opset_of(plain.model))]
     model = helper.make_model(
         graph, producer_name="skytrail", opset_imports=opsets, ir_version=plain.model.ir_version
     )
-    helper.set_model_props(model, {METADATA_KEY: Metadata(plain.size, plain.names, list(athletes)).to_json()})
+    properties = {METADATA_KEY: Metadata(plain.size, plain.names, list(athletes)).to_json()}
+    if gates := gate_classes(plain.names):
+        # Kept beside the graph, so that gates cost nothing in flight and can never pass for athletes.
+        properties[GATES_KEY] = base64.b64encode(_tail(plain, gates, "gates").SerializeToString()).decode()
+    helper.set_model_props(model, properties)
     return model
+
+
+def with_tail(graph: bytes, stored_tail: bytes) -> bytes:
+    """The one graph, ending in a tail from its metadata in place of its own."""
+    model = onnx.load_from_string(graph)
+    model.graph.CopyFrom(_joined(model.graph, onnx.GraphProto.FromString(base64.b64decode(stored_tail))))
+    return model.SerializeToString()
+
+
+def _joined(network: onnx.GraphProto, tail: onnx.GraphProto) -> onnx.GraphProto:
+    """Where both make a tensor of one name, the tail's node is taken."""
+    nodes = _needed([*network.node, *tail.node])
+    used = {name for node in nodes for name in node.input}
+    constants = [tensor for tensor in [*network.initializer, *tail.initializer] if tensor.name in used]
+    return helper.make_graph(nodes, network.name, network.input, tail.output, constants)
 
 
 def _feed_bytes(plain: PlainModel, build: _Builder) -> None:
@@ -101,35 +117,44 @@ def _feed_bytes(plain: PlainModel, build: _Builder) -> None:
     first.input[1] = build.floats(plain.constant(first.input[1])[:, ::-1] / 255)
 
 
-def _keep_classes(plain: PlainModel, athletes: Sequence[int], build: _Builder) -> None:
-    for level in plain.levels:
-        weights_and_bias = [plain.constant(name)[list(athletes)] for name in level.classes.input[1:]]
-        level.classes.input[1:] = [build.floats(values) for values in weights_and_bias]
+def _class_convolution(plain: PlainModel, level: Level, classes: Sequence[int], build: _Builder) -> str:
+    """A level's last one, with only the rows of these classes."""
+    node = copy.deepcopy(level.classes)
+    node.input[1:] = [build.floats(plain.constant(name)[list(classes)]) for name in node.input[1:]]
+    build.nodes.append(node)
+    return str(node.output[0])
 
 
-def _rank_and_decode(plain: PlainModel, athletes: Sequence[int], build: _Builder) -> int:
-    """Append the tail, and return its number of rows."""
+def _tail(plain: PlainModel, classes: Sequence[int], name: str) -> onnx.GraphProto:
+    """Scores the grid cells for these classes, ranks them and decodes the best."""
+    build = _Builder(opset_of(plain.model), f"{ADDED}{name}/")
     grids = [_cells(plain.size, level.stride_px) for level in plain.levels]
     cells = np.concatenate(grids)
     count = min(MOST_CANDIDATES, len(cells))
     box_channels = len(plain.constant(plain.levels[0].boxes.input[1]))
 
-    def by_cell(convolutions: list[NodeProto], channels: int) -> str:
+    def by_cell(maps: list[str], channels: int) -> str:
         tables = [
-            build.reshape(build.add("Transpose", node.output[0], perm=[0, 2, 3, 1]), len(grid), channels)
-            for node, grid in zip(convolutions, grids, strict=True)
+            build.reshape(build.add("Transpose", tensor, perm=[0, 2, 3, 1]), len(grid), channels)
+            for tensor, grid in zip(maps, grids, strict=True)
         ]
         return build.add("Concat", *tables, axis=0)
 
-    logits = by_cell([level.classes for level in plain.levels], len(athletes))
-    best, scores, labels = _best_cells(build.add("Sigmoid", logits), athletes, count, build)
-    sides = build.add("Gather", by_cell([level.boxes for level in plain.levels], box_channels), best)
+    logits = by_cell(
+        [_class_convolution(plain, level, classes, build) for level in plain.levels], len(classes)
+    )
+    best, scores, labels = _best_cells(build.add("Sigmoid", logits), classes, count, build)
+    sides = build.add(
+        "Gather", by_cell([level.boxes.output[0] for level in plain.levels], box_channels), best
+    )
     distances = _expected_distances(sides, count, box_channels // 4, build)
     steps_px = build.add("Gather", build.floats(cells[:, 2:] * [-1, -1, 1, 1]), best)
     centres_px = build.add("Gather", build.floats(cells[:, [0, 1, 0, 1]]), best)
     boxes = build.add("Add", centres_px, build.add("Mul", distances, steps_px))
     build.add("Concat", boxes, scores, labels, axis=1)
-    return count
+    build.nodes[-1].output[0] = OUTPUT
+    output = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [count, 6])
+    return helper.make_graph(build.nodes, name, [], [output], build.constants)
 
 
 def _cells(size: tuple[int, int], stride_px: int) -> Floats:
@@ -138,17 +163,17 @@ def _cells(size: tuple[int, int], stride_px: int) -> Floats:
     return np.column_stack([x.ravel(), y.ravel(), np.full(x.size, stride_px)])
 
 
-def _best_cells(scores: str, athletes: Sequence[int], count: int, build: _Builder) -> tuple[str, str, str]:
+def _best_cells(scores: str, classes: Sequence[int], count: int, build: _Builder) -> tuple[str, str, str]:
     """The indices of the `count` likeliest cells, a column of their scores and one of their classes."""
     choices = None
-    if len(athletes) > 1:
+    if len(classes) > 1:
         scores, choices = build.top(scores, 1, axis=1)
     top_scores, best = build.top(build.reshape(scores, 1, -1), count, axis=1)
     best = build.reshape(best, count)
     if choices is None:
-        labels = build.floats(np.full((count, 1), athletes[0]))
+        labels = build.floats(np.full((count, 1), classes[0]))
     else:
-        labels = build.add("Gather", build.floats(athletes), build.add("Gather", choices, best))
+        labels = build.add("Gather", build.floats(classes), build.add("Gather", choices, best))
     return best, build.reshape(top_scores, count, 1), labels
 
 

@@ -12,6 +12,7 @@ FORMAT_VERSION = 1
 """Raise it when the graph's input, output or metadata change: cached conversions are then made anew."""
 
 METADATA_KEY = "skytrail"
+GATES_KEY = "skytrail_gates"
 
 DEFAULT_SIZE = (128, 128)
 """Width and height of the input, where neither the user nor the model chooses."""
