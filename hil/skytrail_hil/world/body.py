@@ -14,7 +14,9 @@ from skytrail.arrays import Floats, compiled
 # The columns of a state. Position is the point on the ground between the feet.
 POSITION, VELOCITY, GRADIENT = slice(0, 3), slice(3, 6), slice(6, 8)
 HEADING, LEAN, STANCE, TUCK, FALLEN, STATURE = range(8, 14)
-STATE_SIZE = 14
+TILT = slice(14, 17)
+"""A rotation vector, for a rider on a wall or in the air: it turns the whole body about the feet."""
+STATE_SIZE = 17
 
 HEAD, NECK, PELVIS = range(3)
 SHOULDER, ELBOW, HAND, HIP, KNEE, ANKLE, SKI_TIP, SKI_TAIL, POLE_TIP = range(3, 12)
@@ -142,6 +144,22 @@ def _posed(state: Floats, joint: int, axis: int) -> float:
 
 
 @compiled
+def _tilt(joints: Floats, state: Floats) -> None:
+    """Rodrigues' formula."""
+    angle = math.sqrt(state[14] ** 2 + state[15] ** 2 + state[16] ** 2)
+    if angle == 0:
+        return
+    a, b, c = state[14] / angle, state[15] / angle, state[16] / angle
+    cos, sin = math.cos(angle), math.sin(angle)
+    for joint in joints:
+        x, y, z = joint[0] - state[0], joint[1] - state[1], joint[2] - state[2]
+        axial = (a * x + b * y + c * z) * (1 - cos)
+        joint[0] = state[0] + x * cos + (b * z - c * y) * sin + a * axial
+        joint[1] = state[1] + y * cos + (c * x - a * z) * sin + b * axial
+        joint[2] = state[2] + z * cos + (a * y - b * x) * sin + c * axial
+
+
+@compiled
 def skeletons(states: Floats) -> Floats:
     """The joints of people in these states: people x joints x NED."""
     joints = np.empty((len(states), len(_POSES), 3))
@@ -172,4 +190,5 @@ def skeletons(states: Floats) -> Floats:
             is_ski = joint >= SKI_TIP and (joint - SKI_TIP) % LEFT < 2
             if joints[person, joint, 2] > snow_down_m - 0.03 or (is_ski and not state[FALLEN]):
                 joints[person, joint, 2] = snow_down_m - 0.03
+        _tilt(joints[person], state)
     return joints

@@ -26,6 +26,7 @@ DISCIPLINES = {
     "giant-slalom": Discipline(20.0, 540.0, 27.0, 2.8),
     "downhill": Discipline(25.0, 680.0, 70.0, 7.0, tucks=True),
     "cruise": Discipline(8.0, 250.0, 20.0, 3.0),
+    "halfpipe": Discipline(16.0, 170.0, 0.0, 0.0),
 }
 
 BRAKING_M_S2 = 4.5

@@ -15,7 +15,6 @@ from skytrail_hil.world.skiing import RATE_HZ, Run
 _CROSSING_RAD = math.radians(22)
 _CROSSING_PACE = 0.85
 _CROSSING_GAP_M = 1.5
-_BYSTANDER_GAP_M = 4.0
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,9 @@ class Crowd:
         self.kits = np.array([actor.kit for actor in actors])
         counts = [len(actor.run.states) for actor in actors]
         self._rows = np.concatenate([actor.run.states for actor in actors])
-        self._rows[:, body.STATURE] = np.repeat(rng.uniform(1.65, 1.9, len(actors)), counts)
+        drawn_m = np.repeat(rng.uniform(1.65, 1.9, len(actors)), counts)
+        # A rider's flight is worked out for a stature of their own.
+        np.copyto(self._rows[:, body.STATURE], drawn_m, where=self._rows[:, body.STATURE] == 0)
         self._firsts = np.cumsum([0, *counts])
         self._starts_s = np.array([actor.start_s for actor in actors], float)
 
@@ -52,11 +53,11 @@ def _states(rows: Floats, firsts: NDArray[np.int64], samples: Floats) -> Floats:
 
 
 def bystanders(
-    ground: Ground, course: Course, count: int, kit: Floats, rng: np.random.Generator
+    ground: Ground, course: Course, count: int, gap_m: float, kit: Floats, rng: np.random.Generator
 ) -> list[Actor]:
     """Coaches and gatekeepers. They stand near the centre, across it from the line, so lanes stay clear."""
     swing_m, actors = course.swing_m, []
-    right_m = -np.where(swing_m < 0, -1, 1) * np.maximum(_BYSTANDER_GAP_M - np.abs(swing_m), 0.0)
+    right_m = -np.where(swing_m < 0, -1, 1) * np.maximum(gap_m - np.abs(swing_m), 0.0)
     for i in range(count):
         at = int(len(swing_m) * (0.05 + 0.85 * (i + rng.random()) / count))
         place_ne_m = course.beside(right_m + np.copysign(rng.uniform(0, 2.5), right_m))[at]

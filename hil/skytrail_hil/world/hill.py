@@ -19,7 +19,7 @@ CELL_M = 4.0
 MARGIN_M = 200.0
 """How far the ground's grid reaches past the course."""
 
-_PISTE_ORIGIN = LocalFrame(47.0, 11.0, 2000.0)
+PISTE_ORIGIN = LocalFrame(47.0, 11.0, 2000.0)
 _ROLL_WAVELENGTHS_M = np.array([170.0, 105.0, 65.0])
 _ROLL_SLOPE, _CROSS_FALL = 0.04, 0.09
 _TURNING_M = 60.0
@@ -61,7 +61,7 @@ def piste(spec: PisteSpec, length_m: float, run_out_m: float, rng: np.random.Gen
     nodes_ne_m = nodes_around(centre_ne_m)
     down_m, right_m = np.moveaxis(nodes_ne_m @ hill_from_map.T, -1, 0)
     heights_m = _piste_heights_m(down_m, right_m, spec.slope_deg, max(length_m - run_out_m, 50.0), rng)
-    return Hill(_PISTE_ORIGIN, ground_through(nodes_ne_m, heights_m)[0], centre_ne_m)
+    return Hill(PISTE_ORIGIN, ground_through(nodes_ne_m, heights_m)[0], centre_ne_m)
 
 
 def _piste_heights_m(

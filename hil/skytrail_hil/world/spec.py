@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from skytrail.settings import File, Table
 
@@ -37,7 +37,7 @@ class RecordedSpec(Table):
 
 class WorldSpec(Table):
     terrain: Annotated[PisteSpec | DemSpec | RecordedSpec, Field(discriminator="kind")] = PisteSpec()
-    discipline: Literal["slalom", "giant-slalom", "downhill", "cruise"] = "giant-slalom"
+    discipline: Literal["slalom", "giant-slalom", "downhill", "cruise", "halfpipe"] = "giant-slalom"
     top_speed_m_s: float | None = Field(
         default=None, ge=2, le=40, description="In place of the discipline's."
     )
@@ -51,3 +51,10 @@ class WorldSpec(Table):
     bystanders: int = Field(
         default=4, ge=0, le=40, description="Standing on the course, half in like colours."
     )
+
+    @model_validator(mode="after")
+    def _a_halfpipe_is_plain(self) -> "WorldSpec":
+        for key in ("terrain", "top_speed_m_s", "fall_at", "crossing_at", "groves_at"):
+            if self.discipline == "halfpipe" and getattr(self, key) != WorldSpec.model_fields[key].default:
+                raise ValueError(f"a halfpipe takes no {key}")
+        return self

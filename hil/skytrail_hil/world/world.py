@@ -7,18 +7,19 @@ import numpy as np
 
 from skytrail.arrays import Floats
 from skytrail.geometry.camera import Camera
-from skytrail_hil.world import body, crowd, hill, paths, scenery, skiing
+from skytrail_hil.world import body, crowd, halfpipe, hill, paths, scenery, skiing
 from skytrail_hil.world.course import DISCIPLINES, Course, Discipline, set_course, stopping_m
 from skytrail_hil.world.recorded import recorded
 from skytrail_hil.world.sight import Pose, TrueBox, true_boxes
 from skytrail_hil.world.spec import DemSpec, RecordedSpec, WorldSpec
 
 _AFTER_STOP_S = 2.0
+_BYSTANDER_GAP_M, _ON_DECK_M = 4.0, halfpipe.LIP_M + 3.0
 
 
 class Person(NamedTuple):
     position_ned_m: Floats
-    """On the ground, between the feet."""
+    """Between the feet."""
     centre_ned_m: Floats
     """The hips."""
     velocity_ned_m_s: Floats
@@ -37,9 +38,11 @@ class World:
         # With a stream each, adding a fall or a grove leaves the hill, the course and the kit as they were.
         for_hill, for_course, for_trees, for_fall, for_people = np.random.default_rng(seed).spawn(5)
         self.discipline = discipline = _discipline(spec)
-        land = _hill(spec, discipline, for_hill)
+        in_pipe = spec.discipline == "halfpipe"
+        self.pipe = halfpipe.Pipe(discipline.length_m, spec.wait_s, for_hill) if in_pipe else None
+        land = self.pipe.hill if self.pipe else _hill(spec, discipline, for_hill)
         self.origin, self.ground = land.origin, land.ground
-        if land.speeds_m_s is None:
+        if land.speeds_m_s is None and not in_pipe:
             self.course = set_course(land.centre_ne_m, discipline, for_course)
         else:
             self.course = Course(land.centre_ne_m, np.zeros(len(land.centre_ne_m)), np.zeros(0, np.intp))
@@ -51,11 +54,7 @@ class World:
         """Rows of north, east, down, height and radius."""
         self.tree_capsules = scenery.tree_capsules(self.trees)
 
-        limit_m_s = discipline.top_speed_m_s if land.speeds_m_s is None else land.speeds_m_s
-        limit_m_s = np.minimum(limit_m_s, spec.top_speed_m_s or np.inf)
-        run = skiing.ski(
-            self.ground, self.course.line_ne_m, limit_m_s, discipline.tucks, _fall(spec, for_fall)
-        )
+        run = self.pipe.run if self.pipe else self._ski(spec, land, for_fall)
         self.start_s, self.stop_s = spec.wait_s, spec.wait_s + run.duration_s
         self.fall_s = None if run.fall_s is None else spec.wait_s + run.fall_s
         self.duration_s = self.stop_s + _AFTER_STOP_S
@@ -75,6 +74,15 @@ class World:
         """Everyone's, the athlete's first."""
         return self.crowd.states(time_s)[:, body.POSITION]
 
+    def shadows_ned_m(self, time_s: float, to_sun_ned: Floats) -> Floats:
+        """The ground on whose slope each person's shadow lies: at their feet, unless they ride a pipe."""
+        places_ned_m = self.positions_ned_m(time_s)
+        if self.pipe:
+            hips_ned_m = self.athlete(time_s).centre_ned_m
+            range_m = self.ground.ranges_m(hips_ned_m, -to_sun_ned[None, None])[0, 0]
+            places_ned_m[0] = hips_ned_m - range_m * to_sun_ned
+        return places_ned_m
+
     def joints_ned_m(self, time_s: float) -> Floats:
         """People x joints x 3."""
         return body.skeletons(self.crowd.states(time_s))
@@ -83,8 +91,15 @@ class World:
         """The people in a camera's picture."""
         return true_boxes(camera, pose, self.joints_ned_m(time_s), self.ground, self.tree_capsules)
 
+    def _ski(self, spec: WorldSpec, land: hill.Hill, rng: np.random.Generator) -> skiing.Run:
+        limit_m_s = self.discipline.top_speed_m_s if land.speeds_m_s is None else land.speeds_m_s
+        limit_m_s = np.minimum(limit_m_s, spec.top_speed_m_s or np.inf)
+        line_ne_m = self.course.line_ne_m
+        return skiing.ski(self.ground, line_ne_m, limit_m_s, self.discipline.tucks, _fall(spec, rng))
+
     def _crowd(self, spec: WorldSpec, athlete: crowd.Actor, rng: np.random.Generator) -> crowd.Crowd:
-        standing = crowd.bystanders(self.ground, self.course, spec.bystanders, athlete.kit, rng)
+        gap_m = _ON_DECK_M if self.pipe else _BYSTANDER_GAP_M
+        standing = crowd.bystanders(self.ground, self.course, spec.bystanders, gap_m, athlete.kit, rng)
         reached = [share for share in spec.crossing_at if share < (spec.fall_at or 1)]
         crossing = [crowd.crosser(self.ground, self.course, athlete, share, rng) for share in reached]
         return crowd.Crowd([athlete, *crossing, *standing], rng)
