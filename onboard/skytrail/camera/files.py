@@ -1,7 +1,9 @@
 """Video files, with their true timestamps."""
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -18,6 +20,9 @@ _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 
 _PLACEHOLDER_COUNT = 2**30
 """What FFmpeg leaves in an AVI that it could not go back and finish."""
+
+_UNINDEXED_MARGIN_S = 12.0
+"""A transport stream has no index, so its pictures start at the key frame after the place sought."""
 
 _DECODER_THREADS = 2 if (os.cpu_count() or 1) > 2 else 1  # One core is left to the tracker.
 """Enough to keep up with the tracker. Each costs memory: about 30 MB at 4K."""
@@ -125,3 +130,41 @@ def _stamp_s(frame: av.VideoFrame, container: InputContainer) -> float | None:
     # AVI stores only the order of decoding, and FFmpeg's guess at the rest jitters round B-frames.
     ticks = frame.dts if container.format.name == "avi" else frame.pts
     return None if ticks is None or frame.time_base is None else float(ticks * frame.time_base)
+
+
+def excerpt(path: Path, start_s: float, end_s: float, least_step_s: float = 0.0) -> Pictures:
+    """The frames from one time to another, without decoding those long before. Frames that follow the
+    last one given by under `least_step_s` are left out."""
+    with _open_video(path) as container:
+        stream = video_stream(container, str(path))
+        stream.thread_type = "AUTO"
+        convert, due_s = None, start_s
+        try:
+            for time_s, frame in _frames_from(start_s, container, stream):
+                if time_s >= end_s:
+                    break
+                if time_s >= due_s:
+                    convert, due_s = convert or Converter(frame), time_s + least_step_s
+                    yield time_s, convert(frame)
+        except av.FFmpegError as error:
+            raise SkytrailError(f"{path} is damaged") from error
+
+
+def _frames_from(
+    start_s: float, container: InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[float, av.VideoFrame]]:
+    frames = container.decode(stream)
+    if (first := next(frames, None)) is None:
+        return
+    origin_s, period_s = _stamp_s(first, container), 1 / float(stream.guessed_rate or DEFAULT_FPS)
+    start_s -= _UNINDEXED_MARGIN_S if container.format.name == "mpegts" else 4 * period_s
+    if origin_s is not None and stream.time_base and start_s > 0:
+        container.seek(round((origin_s + start_s) / stream.time_base), stream=stream)
+        frames = container.decode(stream)
+    else:
+        frames = chain([first], frames)
+    time_s = -period_s
+    for frame in frames:
+        stamp_s = _stamp_s(frame, container)
+        time_s = time_s + period_s if stamp_s is None or origin_s is None else stamp_s - origin_s
+        yield time_s, frame

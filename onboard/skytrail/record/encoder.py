@@ -20,10 +20,11 @@ def even_size(width: int, height: int, scale: float) -> tuple[int, int]:
 
 
 class H264Track:
-    """A container's video, with each picture at its true time and none held back.
+    """A container's video, with each picture at its true time.
 
     `fps` is the nominal rate. With `live_bit_s`, the rate is capped and a viewer can join within a second.
-    That and `in_flight` spend bits to spare the processor for the tracker.
+    That and `in_flight` spend bits to spare the processor for the tracker. `compact_bit_s` does the opposite,
+    and caps the rate of a copy that is to be sent round.
     """
 
     def __init__(
@@ -34,12 +35,16 @@ class H264Track:
         live_bit_s: int | None = None,
         *,
         in_flight: bool = False,
+        compact_bit_s: int | None = None,
     ) -> None:
         preset = "ultrafast" if in_flight or live_bit_s else "superfast"
         options = {"preset": preset, "tune": "zerolatency", "crf": "23"}
         if live_bit_s:
             cap = {"maxrate": str(live_bit_s), "bufsize": str(round(live_bit_s * _BURST_S))}
             options |= cap | {"profile": "baseline", "threads": "1"}
+        elif compact_bit_s:
+            cap = {"maxrate": str(compact_bit_s), "bufsize": str(2 * compact_bit_s)}
+            options = cap | {"preset": "veryfast", "crf": "26", "threads": "1"}
         self._container = container
         self._stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         self._stream.width, self._stream.height = self._size = size

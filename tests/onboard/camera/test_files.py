@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from skytrail import SkytrailError, open_source
-from skytrail.camera.files import Timeline
+from skytrail.camera.files import Timeline, excerpt
 from tests.media import add_sound, cut_short, index_of, packet_spans, picture, spoil, write_video
 
 FASTSTART = {"movflags": "faststart"}
@@ -41,6 +41,15 @@ def test_every_frame_comes_in_order_with_its_time(tmp_path, name):
     assert [frame.number for frame in frames] == list(range(1, 31))
     assert [index_of(frame.image) for frame in frames] == list(range(30))
     assert [frame.time_s for frame in frames] == pytest.approx(np.arange(30) / 25)
+
+
+@pytest.mark.parametrize("name", [*CONTAINERS, "bare.h264"])
+def test_an_excerpt_has_the_frames_and_times_of_the_whole(tmp_path, name):
+    path = write_video(tmp_path / name, 100, fps=5, **CONTAINERS.get(name, {}))
+    for first in (0, 3, 85):
+        times_s, images = zip(*excerpt(path, first / 5 - 0.01, first / 5 + 1.1, 0.3), strict=True)
+        assert [index_of(image) for image in images] == [first, first + 2, first + 4]
+        assert times_s == pytest.approx(first / 5 + np.array([0, 0.4, 0.8]))
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
