@@ -41,6 +41,12 @@ class Look:
         self.scenery = np.concatenate([world.tree_capsules.reshape(-1, 2, 4), gates.reshape(-1, 2, 4)])
         self.paints = _paints(world, gates, rng)
         """For everyone's limbs and then the scenery: blue, green, red, and whether it is foliage."""
+        self.dress(world.crowd.kits)
+
+    def dress(self, kits: Floats) -> None:
+        """Give everyone these clothes from now on."""
+        limbs = kits[:, body.LIMB_PARTS].reshape(-1, 3)
+        self.paints[: len(limbs), :3] = limbs
 
 
 @lru_cache(maxsize=1)
@@ -115,7 +121,7 @@ def _grain(heading_rad: float, rng: np.random.Generator) -> NDArray[np.uint8]:
 
 
 def _paints(world: World, gates: Floats, rng: np.random.Generator) -> Floats:
-    people = np.pad(world.crowd.kits[:, body.LIMB_PARTS], ((0, 0), (0, 0), (0, 1)))
+    people = np.zeros((len(world.crowd.kits), len(body.LIMB_PARTS), 4))
     trees, poles = np.ones((*world.tree_capsules.shape[:2], 4)), np.zeros((*gates.shape[:2], 4))
     trees[..., :3] = rng.uniform((42, 68, 36), (58, 92, 58), (len(trees), 1, 3))
     trees[:, 0] = *_BARK_BGR, 0

@@ -1,4 +1,4 @@
-"""What a camera truly sees: where things fall in its picture, people's boxes, and how much is hidden."""
+"""What a camera truly sees: where things fall in its picture, true boxes, and how much is hidden."""
 
 import math
 from typing import NamedTuple
@@ -47,6 +47,21 @@ class TrueBox(NamedTuple):
     """The share of the body that no ground, tree or other person hides."""
 
 
+class Outline(NamedTuple):
+    """A person or a gate in the picture. Unlike a box, it stays tight when the picture is turned."""
+
+    number: int
+    """Which person, or which gate down the course, from 0."""
+    discs: Floats
+    """Rows of x, y and radius, hidden or not, uncut."""
+    visible: float
+
+    @property
+    def box(self) -> Box:
+        low = (self.discs[:, :2] - self.discs[:, 2:]).min(axis=0)
+        return Box(*low.tolist(), *((self.discs[:, :2] + self.discs[:, 2:]).max(axis=0) - low).tolist())
+
+
 def discs(camera: Camera, pose: Pose, balls: Floats) -> Floats:
     """Balls (n x north, east, down, radius) as x, y and radius in pixels, and range. NaN where not imaged."""
     points, ranges_m = _centres_and_rims(pose.position_ned_m, pose.ned_from_camera, balls)
@@ -67,6 +82,29 @@ def true_boxes(
     return [
         TrueBox(person, Box(*row[:4]), row[4], share)
         for person, row, share in zip(people.tolist(), boxes[people].tolist(), visible.tolist(), strict=True)
+    ]
+
+
+def person_outlines(
+    camera: Camera, pose: Pose, joints_ned_m: Floats, ground: Ground, trees: Floats
+) -> list[Outline]:
+    """`true_boxes`, as outlines."""
+    found = discs(camera, pose, _outlines(joints_ned_m)).reshape(len(joints_ned_m), -1, 4)
+    seen = true_boxes(camera, pose, joints_ned_m, ground, trees)
+    return [Outline(each.person, found[each.person, :, :3], each.visible) for each in seen]
+
+
+def gate_outlines(camera: Camera, pose: Pose, gates: Floats, ground: Ground, trees: Floats) -> list[Outline]:
+    """The gates in the picture, poles and panel together. `gates` and `trees` are capsules, by thing."""
+    found = discs(camera, pose, gates.reshape(-1, 4)).reshape(len(gates), 2 * gates.shape[1], 4)[..., :3]
+    low, high = (found[..., :2] - found[..., 2:]).min(axis=1), (found[..., :2] + found[..., 2:]).max(axis=1)
+    seen = np.flatnonzero(((high > 0) & (low < (camera.width, camera.height))).all(axis=1))
+    feet, tops = gates[seen, 0, 0, None, :3], gates[seen, 0, 1, None, :3]
+    probes = (feet + _SHARES[1:, None] * (tops - feet)).reshape(-1, 3)
+    hidden = ground.hides(pose.position_ned_m, probes)
+    visible = _visible(pose.position_ned_m, probes, hidden, seen, trees[:0], trees)
+    return [
+        Outline(gate, found[gate], share) for gate, share in zip(seen.tolist(), visible.tolist(), strict=True)
     ]
 
 

@@ -1,0 +1,66 @@
+"""Image files: what they are, and their pixels."""
+
+import warnings
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+import PIL.Image
+from PIL.ExifTags import Base
+
+from skytrail.arrays import Image
+from skytrail.errors import SkytrailError
+from skytrail.geometry.box import Box
+from skytrail_export.datasets.dataset import Sample
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+THUMBNAIL_PX = 32
+_JPEG_QUALITY = 95
+_TURNS = {2: "x", 3: "xy", 4: "y", 5: "t", 6: "tx", 7: "txy", 8: "ty"}
+"""What makes each EXIF orientation upright: a transposition first, then mirrorings of x and y."""
+
+# Pillow warns of odd EXIF, and of photos that are merely large. It still refuses those past 178 megapixels.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+def inspect(path: Path) -> Sample:
+    """Decode the whole file, so that damage shows. A JPEG is decoded small and grey, which is quick."""
+    try:
+        with PIL.Image.open(BytesIO(path.read_bytes())) as image:
+            width, height = image.size
+            orientation = image.getexif().get(Base.Orientation, 1) if "exif" in image.info else 1
+            image.draft("L", (THUMBNAIL_PX, THUMBNAIL_PX))
+            grey = np.asarray(image.convert("L"))
+    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
+        is_unknown = isinstance(error, PIL.UnidentifiedImageError)
+        raise SkytrailError("not an image" if is_unknown else f"not a readable image ({error})") from error
+    turns = _TURNS.get(orientation, "")
+    small = cv2.resize(grey, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+    small = (small.T if "t" in turns else small)[:: -1 if "y" in turns else 1, :: -1 if "x" in turns else 1]
+    size = (height, width) if "t" in turns else (width, height)
+    return Sample(path, size, orientation=orientation if turns else 1, thumbnail=small.tobytes())
+
+
+def upright(box: Box, sample: Sample) -> Box:
+    """A box that was drawn on the pixels as they are stored."""
+    turns = _TURNS.get(sample.orientation, "")
+    return mirrored(Box(box.y, box.x, box.h, box.w) if "t" in turns else box, sample.size, turns)
+
+
+def mirrored(box: Box, size: tuple[int, int], axes: str) -> Box:
+    x = size[0] - box.x - box.w if "x" in axes else box.x
+    return Box(x, size[1] - box.y - box.h if "y" in axes else box.y, box.w, box.h)
+
+
+def load(path: Path) -> Image:
+    """Upright, by its EXIF orientation."""
+    image = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    if image is None:
+        raise SkytrailError(f"{path} is not a readable image")
+    return np.asarray(image, np.uint8)
+
+
+def save(path: Path, image: Image) -> None:
+    """As JPEG. `imwrite` would pass over a full disk in silence."""
+    path.write_bytes(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].data)
