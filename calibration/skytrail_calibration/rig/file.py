@@ -96,7 +96,7 @@ class _Rig(Table):
     version: Literal[1]
     scale_known: bool
     up_known: bool
-    in_survey_frame: bool = False
+    rig_from_survey: Annotated[list[_Four], Field(min_length=3, max_length=3)] | None = None
     origin: _Origin | None = None
     findings: list[_Finding] = Field(default=[])
     cameras: dict[str, _Camera] = Field(min_length=1)
@@ -110,7 +110,8 @@ def read_rig(path: Path) -> Rig:
         raise SkytrailError(f"{path}: {error}") from error
     origin = LocalFrame(**dict(stored.origin)) if stored.origin else None
     findings = tuple(Finding(**dict(finding)) for finding in stored.findings)
-    return Rig(cameras, stored.scale_known, stored.up_known, origin, stored.in_survey_frame, findings)
+    from_survey = np.array(stored.rig_from_survey) if stored.rig_from_survey else None
+    return Rig(cameras, stored.scale_known, stored.up_known, origin, from_survey, findings)
 
 
 def _camera(name: str, stored: _Camera) -> RigCamera:
@@ -132,8 +133,9 @@ def write_rig(rig: Rig, path: Path) -> None:
         "version": 1,
         "scale_known": rig.scale_known,
         "up_known": rig.up_known,
-        "in_survey_frame": rig.in_survey_frame,
     }
+    if rig.rig_from_survey is not None:
+        tables["rig_from_survey"] = _rounded(rig.rig_from_survey, 12)
     if rig.origin:
         tables["origin"] = asdict(rig.origin)
     if rig.findings:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.spatial.transform import Rotation, Slerp
+from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail.geometry.camera import Camera
@@ -143,9 +143,15 @@ class Rig:
     """If not, z is only the way that the cameras' pictures are up, on average."""
     origin: LocalFrame | None = None
     """Where zero is on the earth, if the axes are truly east, north and up."""
-    in_survey_frame: bool = False
-    """Whether the places of the shoot's survey can be used as they stand."""
+    rig_from_survey: Floats | None = None
+    """3 x 4: a rotation and a shift. None if the rig could not be tied to the survey's frame."""
     findings: tuple[Finding, ...] = ()
+
+    def surveyed(self, place_m: Floats) -> Floats | None:
+        """Where a place in the shoot's survey, or n x 3 of them, lies in the rig's frame."""
+        if self.rig_from_survey is None:
+            return None
+        return np.asarray(place_m @ self.rig_from_survey[:, :3].T + self.rig_from_survey[:, 3])
 
 
 def about_up(angle_rad: float) -> Floats:
@@ -155,9 +161,16 @@ def about_up(angle_rad: float) -> Floats:
 
 def logged_at(path: Poses, own_s: Floats) -> tuple[Floats, Floats]:
     """Between the logged poses, and held beyond their ends."""
-    times_s, rows = np.unique(path.time_s, return_index=True)
-    position_m = np.column_stack([np.interp(own_s, times_s, axis) for axis in path.position_m[rows].T])
-    if len(rows) == 1 or len(own_s) == 0:
-        return position_m, np.tile(path.enu_from_camera[0], (len(own_s), 1, 1))
-    between = Slerp(times_s, Rotation.from_matrix(path.enu_from_camera[rows]))
-    return position_m, between(own_s.clip(times_s[0], times_s[-1])).as_matrix()
+    before, share = between(path.time_s, own_s)
+    after = np.minimum(before + 1, len(path) - 1)
+    position_m = path.position_m[before] + share[:, None] * (path.position_m[after] - path.position_m[before])
+    first, second = path.enu_from_camera[before], path.enu_from_camera[after]
+    blend = first + share[:, None, None] * (second - first)
+    # One Newton step makes a rotation of it again, since neighbouring frames differ little.
+    return position_m, 1.5 * blend - 0.5 * blend @ blend.swapaxes(1, 2) @ blend
+
+
+def between(knots_s: Floats, time_s: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The knot before each time, and the share of the way to the next."""
+    place = np.interp(time_s, knots_s, np.arange(len(knots_s)))
+    return place.astype(np.intp), place % 1
