@@ -56,7 +56,8 @@ class Scenario(Table):
     site: SiteSpec = SiteSpec()
     follow: Profile
     beacon: bool = Field(default=False, description="The athlete carries a plain GNSS receiver.")
-    ground_cameras: int = Field(default=4, ge=0, le=16)
+    ground_cameras: int = Field(default=3, ge=0, le=16)
+    ground_reach_m: float = Field(default=220.0, ge=20, le=1000, description="How much course each films.")
     faults: Annotated[tuple[FaultSpec, ...], Field(strict=False, max_length=32)] = ()
 
     @model_validator(mode="after")

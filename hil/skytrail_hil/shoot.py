@@ -6,9 +6,9 @@ Positions in these files are metres east, north and up from the athlete's start.
 import csv
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 
 from skytrail.arrays import Floats
-from skytrail.geometry.camera import Camera
 from skytrail.geometry.camera_file import write_camera
 from skytrail.record.video_file import VideoFile
 from skytrail.results import claim_folder, whole_file
+from skytrail_hil.ground_cameras import FPS, POINT_COLUMNS, GroundCamera, set_up, stand_in_points
 from skytrail_hil.judge import Trace
 from skytrail_hil.render import Renderer
 from skytrail_hil.run.flight import Flown
 from skytrail_hil.stage import Stage
-from skytrail_hil.world import Pose
+from skytrail_hil.world import World, body, paths
 
 FORMAT_VERSION = 1
 DRONE, SUMMARY, PLOTS = "drone", "summary.json", "plots.png"
@@ -38,24 +38,23 @@ _RESULTS = (
     *(f"ground[0-9][0-9]/{name}" for name in ("camera.yaml", "points.csv", "video.mp4")),
 )
 _ENU_FROM_NED = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
-_LENS = Camera.from_fov(1280, 720, math.radians(60), (-0.12, 0.04, 0.0, 0.0, 0.0))
-_FPS = 30.0
-_ASIDE_M, _UP_M, _LOOKS_BACK_M = 22.0, 3.0, 45.0
-_POINT_ERROR_PX, _LEAST_PX = 1.0, 10.0
-
-
-@dataclass(frozen=True)
-class GroundCamera:
-    name: str
-    pose: Pose
-    started_s: float
-    """When its own clock reads zero, on the truth's."""
-    clock_rate: float
-
-    def frames(self, until_s: float) -> Iterator[tuple[float, float]]:
-        """Each frame's time on the camera's clock, and on the world's, which waits at zero."""
-        for own_s in np.arange(0, (until_s - self.started_s) * self.clock_rate, 1 / _FPS).tolist():
-            yield own_s, max(self.started_s + own_s / self.clock_rate, 0.0)
+_SEGMENTS = (
+    (body.HEAD, body.HEAD, 0.0, 0.069),
+    (body.NECK, body.PELVIS, 0.45, 0.435),
+    *(
+        (near + side, far + side, share, mass)
+        for side in (0, body.LEFT)
+        for near, far, share, mass in (
+            (body.SHOULDER, body.ELBOW, 0.58, 0.027),
+            (body.ELBOW, body.HAND, 0.6, 0.022),
+            (body.HIP, body.KNEE, 0.41, 0.142),
+            (body.KNEE, body.ANKLE, 0.44, 0.043),
+            (body.ANKLE, body.ANKLE, 0.0, 0.014),
+        )
+    ),
+)
+"""A typical man's parts: their two ends, how far along their centre is, and their share of the mass."""
+_STEP_S = 0.02
 
 
 def claim(out: Path, *, overwrite: bool) -> None:
@@ -68,16 +67,29 @@ def claim(out: Path, *, overwrite: bool) -> None:
 
 
 def write_shoot(out: Path, stage: Stage, flown: Flown, trace: Trace, *, ground_video: bool) -> None:
-    cameras = list(_ground_cameras(stage))
+    world, cameras = stage.world, set_up(stage)
     for index, camera in enumerate(cameras):
         (folder := out / camera.name).mkdir(exist_ok=True)
-        write_camera(_LENS, folder / "camera.yaml")
-        _write_table(folder / "points.csv", ("time_s", "x", "y"), _points(stage, camera))
+        write_camera(camera.lens, folder / "camera.yaml")
         if ground_video:
             _film(folder / "video.mp4", stage, camera, stage.seed + 1 + index)
-    _write_survey(out / "survey.csv", stage, cameras)
-    _write_truth(out / "truth.csv", trace)
-    poses = {
+        else:
+            frames = (
+                (own_s, world.boxes(world_s, camera.lens, camera.pose))
+                for own_s, world_s in camera.frames(world.duration_s)
+            )
+            points = stand_in_points(frames, Random(f"{camera.name} {stage.seed}"))
+            write_table(folder / "points.csv", POINT_COLUMNS, points)
+    write_survey(out / "survey.csv", stage, cameras)
+    _write_truth(out / "truth.csv", world, trace)
+    truth = {"origin": asdict(stage.frame), DRONE: {"started_s": -flown.picked_s}, **true_cameras(cameras)}
+    if world.pipe:
+        truth["hits"] = [hit._asdict() for hit in world.pipe.hits]
+    write_json(out / "truth.json", truth)
+
+
+def true_cameras(cameras: list[GroundCamera]) -> dict[str, Any]:
+    return {
         camera.name: {
             "started_s": camera.started_s,
             "clock_rate": camera.clock_rate,
@@ -85,9 +97,21 @@ def write_shoot(out: Path, stage: Stage, flown: Flown, trace: Trace, *, ground_v
         }
         for camera in cameras
     }
-    write_json(
-        out / "truth.json", {"origin": asdict(stage.frame), DRONE: {"started_s": -flown.picked_s}, **poses}
+
+
+def true_motion(joints_at: Callable[[float], Floats], time_s: Floats) -> dict[str, Floats]:
+    """Columns for the centre of mass, which is what a coach's line and a jump's parabola are about."""
+    before, now, after = (
+        _mass_centres(np.array([joints_at(at_s + step_s) for at_s in time_s]))
+        for step_s in (-_STEP_S, 0.0, _STEP_S)
     )
+    speed_m_s = np.linalg.norm(after - before, axis=1) / (2 * _STEP_S)
+    return {**_place_columns("", now), "speed_m_s": speed_m_s}
+
+
+def _mass_centres(joints: Floats) -> Floats:
+    parts = (mass * ((1 - along) * joints[:, a] + along * joints[:, b]) for a, b, along, mass in _SEGMENTS)
+    return np.asarray(sum(parts))
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -97,58 +121,36 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
         )
 
 
-def _ground_cameras(stage: Stage) -> Iterator[GroundCamera]:
-    """In pairs that face each other across the course and look up it, so that their views overlap."""
-    world, count, random = stage.world, stage.scenario.ground_cameras, Random(f"ground cameras {stage.seed}")
-    line_ned_m = world.line_ned_m
-    for index in range(count):
-        row = int(len(line_ned_m) * (index // 2 + 1) / ((count + 1) // 2 + 1))
-        place_ne_m = world.course.beside((-1) ** index * _ASIDE_M)[row]
-        position_ned_m = np.append(place_ne_m, -world.height_m(*place_ne_m) - _UP_M)
-        back_m = np.linalg.norm(line_ned_m[: row + 1] - line_ned_m[row], axis=1)
-        pose = Pose.looking_at(position_ned_m, line_ned_m[np.argmax(back_m <= _LOOKS_BACK_M)])
-        yield GroundCamera(f"ground{index + 1:02d}", pose, -random.uniform(0, 2), random.gauss(1, 30e-6))
-
-
-def _points(stage: Stage, camera: GroundCamera) -> Iterator[Sequence[str]]:
-    """The athlete's hips, as a good tracker would mark them."""
-    world, random = stage.world, Random(f"{camera.name} {stage.seed}")
-    position_ned_m, ned_from_camera = camera.pose
-    for own_s, world_s in camera.frames(world.duration_s):
-        hips = _LENS.project((world.athlete(world_s).centre_ned_m - position_ned_m) @ ned_from_camera)
-        if hips and any(
-            seen.person == 0 and seen.visible * seen.in_frame > 0.7 and seen.box.h >= _LEAST_PX
-            for seen in world.boxes(world_s, _LENS, camera.pose)
-        ):
-            yield f"{own_s:.5f}", *(f"{random.gauss(pixel, _POINT_ERROR_PX):.2f}" for pixel in hips)
-
-
 def _film(path: Path, stage: Stage, camera: GroundCamera, seed: int) -> None:
-    renderer = Renderer(stage.world, _LENS, seed)
-    with closing(VideoFile(path, _FPS)) as video:
+    renderer = Renderer(stage.world, camera.lens, seed)
+    with closing(VideoFile(path, FPS)) as video:
         for own_s, world_s in camera.frames(stage.world.duration_s):
             video.add(renderer.frame(world_s, camera.pose), own_s)
 
 
-def _write_survey(path: Path, stage: Stage, cameras: list[GroundCamera]) -> None:
+def write_survey(path: Path, stage: Stage, cameras: list[GroundCamera]) -> None:
+    world = stage.world
     marks = {"start": np.zeros(3)} | {camera.name: camera.pose.position_ned_m for camera in cameras}
-    marks |= {f"gate{number:02d}": gate for number, gate in enumerate(stage.world.gates_ned_m, 1)}
+    marks |= {f"gate{number:02d}": gate for number, gate in enumerate(world.gates_ned_m, 1)}
+    if len(turns := world.course.turns):
+        beyond = round(world.discipline.gate_spacing_m / 2 / paths.STEP_M)
+        marks["finish"] = world.line_ned_m[min(turns[-1] + beyond, len(world.line_ned_m) - 1)]
+    marks |= world.pipe.marks_ned_m if world.pipe else {}
     rows = []
     for name, ned_m in marks.items():
         latitude_deg, longitude_deg, height_m = stage.frame.geodetic(ned_m)
         rows.append(
-            (name, *_cells(_enu(ned_m)), f"{latitude_deg:.9f}", f"{longitude_deg:.9f}", f"{height_m:.3f}")
+            (name, *cells_of(_enu(ned_m)), f"{latitude_deg:.9f}", f"{longitude_deg:.9f}", f"{height_m:.3f}")
         )
-    _write_table(path, ("name", "x_m", "y_m", "z_m", "latitude_deg", "longitude_deg", "height_m"), rows)
+    write_table(path, ("name", "x_m", "y_m", "z_m", "latitude_deg", "longitude_deg", "height_m"), rows)
 
 
-def _write_truth(path: Path, trace: Trace) -> None:
-    places = {"": trace.hips_ned_m, "drone_": trace.drone_ned_m}
-    columns: dict[str, Any] = {"time_s": trace.time_s}
-    for whose, ned_m in places.items():
-        columns |= {f"{whose}{axis}_m": values for axis, values in zip("xyz", _enu(ned_m).T, strict=True)}
-    columns |= {
-        "speed_m_s": trace.athlete_speed_m_s,
+def _write_truth(path: Path, world: World, trace: Trace) -> None:
+    columns: dict[str, Any] = {
+        "time_s": trace.time_s,
+        **true_motion(lambda at_s: world.joints_ned_m(at_s)[0], trace.time_s),
+        **_place_columns("hips_", trace.hips_ned_m),
+        **_place_columns("drone_", trace.drone_ned_m),
         "drone_speed_m_s": trace.drone_speed_m_s,
         "clearance_m": trace.clearance_m,
         "position_error_m": trace.position_error_m,
@@ -157,18 +159,22 @@ def _write_truth(path: Path, trace: Trace) -> None:
     rows = zip(
         np.column_stack([*columns.values()]), np.column_stack([*flags.values()]), trace.holds, strict=True
     )
-    cells = ((*_cells(numbers), *marks.astype(int), hold) for numbers, marks, hold in rows)
-    _write_table(path, (*columns, *flags, "hold"), cells)
+    cells = ((*cells_of(numbers), *marks.astype(int), hold) for numbers, marks, hold in rows)
+    write_table(path, (*columns, *flags, "hold"), cells)
+
+
+def _place_columns(whose: str, ned_m: Floats) -> dict[str, Floats]:
+    return {f"{whose}{axis}_m": values for axis, values in zip("xyz", _enu(ned_m).T, strict=True)}
 
 
 def _enu(ned_m: Floats) -> Floats:
     return np.asarray(ned_m @ _ENU_FROM_NED.T)
 
 
-def _cells(numbers: Floats) -> list[str]:
+def cells_of(numbers: Floats) -> list[str]:
     return ["" if math.isnan(number) else f"{round(number, 3) + 0.0:.3f}" for number in numbers.tolist()]
 
 
-def _write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with whole_file(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([header, *rows])

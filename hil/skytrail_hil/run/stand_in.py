@@ -29,13 +29,25 @@ _WINDOW_HEIGHTS = 1.5
 _FRAMES_KEPT = 60
 
 
+class BoxErrors:
+    """A detector's errors on one person, as shares of their height."""
+
+    def __init__(self, random: Random, centre: float = _CENTRE_ERROR, size: float = _SIZE_ERROR) -> None:
+        self._errors = [Drift(random, sigma, 0.15) for sigma in (centre, centre, size, size)]
+
+    def spoil(self, box: Box, time_s: float) -> Box:
+        (x, y), (_, _, w, h) = box.centre, box
+        dx, dy, dw, dh = (error.at(time_s) for error in self._errors)
+        return Box.around(x + dx * h, y + dy * h, w * math.exp(dw), h * math.exp(dh))
+
+
 class StandIn:
     """Both the camera and the tracker. Its pictures are stripes that move on with each frame."""
 
     def __init__(self, stage: Stage) -> None:
         self._world, self._shape = stage.world, (stage.lens.height, stage.lens.width, 3)
         self._random = Random(f"stand-in {stage.seed}")
-        self._errors = [Drift(self._random, sigma, 0.15) for sigma in [_CENTRE_ERROR] * 2 + [_SIZE_ERROR] * 2]
+        self._errors = BoxErrors(self._random)
         self._views: dict[int, View] = {}
         self._blind_until_s = self._looked_s = 0.0
         self._sighting: tuple[Box | None, tuple[Box, ...]] = (None, ())
@@ -83,15 +95,11 @@ class StandIn:
         neighbours = tuple(
             other.box
             for other in view.boxes
-            if other.person
-            and _is_plain(other)
-            and math.dist(other.box.centre, athlete.box.centre) < reach_px
+            if other.person and is_plain(other) and math.dist(other.box.centre, athlete.box.centre) < reach_px
         )
-        if view.time_s < self._blind_until_s or not _is_plain(athlete):
+        if view.time_s < self._blind_until_s or not is_plain(athlete):
             return None, neighbours
-        (x, y), (_, _, w, h) = athlete.box.centre, athlete.box
-        dx, dy, dw, dh = (error.at(view.time_s) for error in self._errors)
-        return Box.around(x + dx * h, y + dy * h, w * math.exp(dw), h * math.exp(dh)), neighbours
+        return self._errors.spoil(athlete.box, view.time_s), neighbours
 
     def _start_bursts(self, view: View) -> None:
         athlete = self._world.athlete(view.world_s)
@@ -107,5 +115,5 @@ class StandIn:
             self._blind_until_s = view.time_s + self._random.expovariate(1 / mean_s)
 
 
-def _is_plain(seen: TrueBox) -> bool:
+def is_plain(seen: TrueBox) -> bool:
     return seen.visible * seen.in_frame >= _LEAST_SHARE and max(seen.box.w, seen.box.h) >= _LEAST_PX
