@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from skytrail.arrays import Floats
 from skytrail.geometry.camera import Camera
@@ -16,6 +16,14 @@ from skytrail.site.terrain import Terrain
 NO_TRACK = -1
 ENU_FROM_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 """Its own inverse."""
+GNSS = "gnss"
+
+_POINT_SIGMA_PX, _POSTURE_SHARE = 1.0, 0.05
+
+
+def centre_sigma_px(size_px: Floats) -> Floats:
+    """Arms, lean and crouch move a box's centre about the body's, however sharp the picture is."""
+    return np.asarray(np.hypot(_POINT_SIGMA_PX, _POSTURE_SHARE * np.nan_to_num(size_px).max(axis=1)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +33,19 @@ class Observations:
     time_s: Floats
     """On the view's own clock."""
     pixel: Floats
-    """n x 2, the body's centre in the raw picture."""
+    """n x 2, in the raw picture: the box's centre, or the point that was given."""
     sigma_px: Floats
     """Along each axis. Where there is a box, most of it changes slowly, with posture."""
     size_px: Floats
     """n x 2, the box's width and height, or NaN."""
     track: NDArray[np.int64]
     """The same number is the same person, within this view. `NO_TRACK` where the source does not say."""
+
+    @classmethod
+    def of_boxes(cls, time_s: Floats, boxes_xywh: Floats, track: ArrayLike) -> "Observations":
+        size_px = boxes_xywh[:, 2:]
+        tracks = np.broadcast_to(track, len(time_s)).astype(np.int64)
+        return cls(time_s, boxes_xywh[:, :2] + size_px / 2, centre_sigma_px(size_px), size_px, tracks)
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -71,6 +85,9 @@ class Flight:
     """Every pose that was logged, whether or not anyone was seen."""
     terrain: Terrain | None = None
     """The model that it flew with."""
+    range_m: Floats | None = None
+    """For each observation, how far away the drone itself put the athlete, or NaN. None if it never did."""
+    range_sigma_m: Floats | None = None
 
 
 class Video(NamedTuple):
@@ -132,6 +149,8 @@ class View:
     videos: tuple[Video, ...] = ()
     marks: tuple[Mark, ...] = ()
     started: Stamp | None = None
+    folder: Path | None = None
+    """The camera's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,5 +196,5 @@ def _by_stamps(a: Stamp | None, b: Stamp | None) -> Offset | None:
         return None
     clocks = () if a.clock == b.clock else (a.clock_sigma_s, b.clock_sigma_s)
     sigma_s = math.hypot(a.sigma_s, b.sigma_s, *clocks)
-    source = "gnss" if a.clock == b.clock == "gnss" else "file times"
+    source = GNSS if a.clock == b.clock == GNSS else "file times"
     return Offset(b.unix_s - a.unix_s, sigma_s, source) if math.isfinite(sigma_s) else None

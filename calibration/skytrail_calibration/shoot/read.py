@@ -1,19 +1,158 @@
 """Reading a shoot's folder."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from skytrail.geometry.camera_file import read_camera
-from skytrail_calibration.shoot.model import Shoot, Survey, View
+import numpy as np
+
+from skytrail.errors import SkytrailError
+from skytrail.geometry.camera import Camera
+from skytrail.geometry.geodesy import LocalFrame
+from skytrail.record.log_file import LogReader
+from skytrail.site.terrain import read_terrain
+from skytrail_calibration.formats import read_lens
+from skytrail_calibration.shoot import clocks, layout
+from skytrail_calibration.shoot.clips import as_videos
+from skytrail_calibration.shoot.flights import read_flight
+from skytrail_calibration.shoot.layout import Finder, Recording
+from skytrail_calibration.shoot.model import Observations, Shoot, Survey, View
 from skytrail_calibration.shoot.survey import read_survey
-from skytrail_calibration.shoot.tables import read_points
+from skytrail_calibration.shoot.tables import MARKS, read_marks, read_sightings
+
+_USUAL_SIZES = ((1280, 720), (1920, 1080), (2704, 1520), (3840, 2160), (5312, 2988), (7680, 4320))
+_EDGE_PX = 1.0
+_MOST_OUTSIDE = 0.05
 
 
-def read_shoot(folder: Path, *, model: str | None = None, say: Callable[[str], None] | None = None) -> Shoot:
-    views = []
-    for points in sorted(folder.glob("*/points.csv")):
-        lens, name = read_camera(points.with_name("camera.yaml")), points.parent.name
-        views.append(View(name, name, (lens.width, lens.height), lens, read_points(points)))
-    path = folder / "survey.csv"
-    survey, origin = read_survey(path, [view.camera for view in views]) if path.exists() else (Survey(), None)
-    return Shoot(folder, tuple(views), survey, origin)
+def read_shoot(
+    folder: Path, *, model: Path | str | None = None, say: Callable[[str], None] | None = None
+) -> Shoot:
+    """Cameras that have only video are tracked with `model`, once; `say` is told how that is going."""
+    if not folder.is_dir():
+        raise SkytrailError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
+    return _Reader(folder, model, say or (lambda _: None)).shoot()
+
+
+class _Reader:
+    def __init__(self, folder: Path, model: Path | str | None, say: Callable[[str], None]) -> None:
+        self._folder, self._files = folder, layout.files_in(folder)
+        self._notes: list[str] = []
+        self._cameras = self._find_cameras()
+        self._survey = Survey()
+        self._origin: LocalFrame | None = None
+        if path := self._files.get(layout.SURVEY):
+            self._survey, self._origin = read_survey(path, self._cameras)
+
+    def shoot(self) -> Shoot:
+        terrain = read_terrain(path) if (path := self._files.get(layout.TERRAIN)) else None
+        takes = [(camera, take) for camera, takes in self._cameras.items() for take in takes]
+        found = {}
+        # Tracking takes long, so whatever can be refused without it comes first.
+        for camera, take in sorted(takes, key=lambda each: not (each[1].log or each[1].sightings)):
+            found[take] = self._view(camera, take)
+        views = [_without_cut_boxes(view) for _, take in takes if (view := found[take])]
+        if not views:
+            raise SkytrailError(f"no camera of {self._folder} can be used: {self._notes[-1]}")
+        busy = {v.name: clocks.Busy(v.started, clocks.busy_times_s(v)) for v in views if v.started}
+        stamps, notes = clocks.line_up(busy)
+        views = [replace(view, started=stamps.get(view.name)) for view in views]
+        flown = (view.flight.terrain for view in views if view.flight)
+        terrain = terrain or next(filter(None, flown), None)
+        return Shoot(
+            self._folder, tuple(views), self._survey, self._origin, terrain, {}, (*self._notes, *notes)
+        )
+
+    def _find_cameras(self) -> dict[str, list[Recording]]:
+        cameras = {}
+        for folder in sorted(self._folder.iterdir()):
+            if folder.is_dir() and not folder.name.startswith("."):
+                found = Finder(folder)
+                if found.recordings:
+                    cameras[folder.name] = found.recordings
+                elif found.unplayable:
+                    raise SkytrailError(next(iter(found.unplayable.values())))
+                elif layout.nearest(layout.LENSES, folder, folder):
+                    self._notes.append(f"{folder.name} is left out: it has a lens, but no recording")
+                self._notes += [f"{why}, so it is left out" for why in found.unplayable.values()]
+                self._notes += [f"{path} is left out: no flight log goes with it" for path in found.unused]
+        if not cameras:
+            raise SkytrailError(
+                f"{self._folder} is not a shoot: none of its folders holds a video, a flight log or "
+                "points.csv; `skytrail import` makes one"
+            )
+        return cameras
+
+    def _view(self, camera: str, take: Recording) -> View | None:
+        top, name = self._folder / camera, self._name(camera, take)
+        view = self._flown(name, camera, take, take.log) if take.log else self._filmed(name, camera, take)
+        if view is None:
+            return None
+        # A moving camera's marks hold times, which are those of one flight.
+        is_shared = view.flight is None or len(self._cameras[camera]) == 1
+        marks = layout.nearest((MARKS,), take.folder, top if is_shared else take.folder)
+        return replace(view, folder=top, marks=read_marks(marks) if marks else ())
+
+    def _name(self, camera: str, take: Recording) -> str:
+        takes = self._cameras[camera]
+        if len(takes) == 1:
+            return camera
+        is_alone = sum(other.folder == take.folder for other in takes) == 1
+        path = take.folder if is_alone else take.files[0]
+        twins = sum(other.files[0].with_suffix("") == path.with_suffix("") for other in takes) > 1
+        return (path if is_alone or twins else path.with_suffix("")).relative_to(self._folder).as_posix()
+
+    def _flown(self, name: str, camera: str, take: Recording, log: Path) -> View | None:
+        if (logged := read_flight(LogReader(log), self._origin)) is None:
+            self._notes.append(f"{name} is left out: {log.name} has no frame with a position and an attitude")
+            return None
+        self._origin, size = logged.origin, (logged.lens.width, logged.lens.height)
+        lens = self._lens(camera, take, size)
+        view = View(name, camera, size, lens or logged.lens, logged.observations, logged.flight)
+        videos = as_videos(take.clips, logged.video_start_s)
+        return replace(
+            view, lens_is_guess=not (lens or logged.is_calibrated), videos=videos, started=logged.started
+        )
+
+    def _filmed(self, name: str, camera: str, take: Recording) -> View | None:
+        first = take.clips[0] if take.clips else None
+        lens = self._lens(camera, take, first and first.size)
+        size = first.size if first else lens and (lens.width, lens.height)
+        if take.sightings is None:
+            return None
+        seen = read_sightings(take.sightings, take.clips)
+        size = size or self._guess_size(name, seen)
+        _check_inside(take.sightings, seen, size)
+        started = clocks.stamp_of(take.folder, first, camera)
+        return View(name, camera, size, lens, seen, videos=as_videos(take.clips), started=started)
+
+    def _lens(self, camera: str, take: Recording, size: tuple[int, int] | None) -> Camera | None:
+        path = layout.nearest(layout.LENSES, take.folder, self._folder / camera)
+        return read_lens(path, name=camera, size=size) if path else None
+
+    def _guess_size(self, name: str, seen: Observations) -> tuple[int, int]:
+        reach_px = np.quantile(seen.pixel, 0.999, axis=0) if len(seen) else 0.0
+        sizes = (turned for size in _USUAL_SIZES for turned in (size, size[::-1]))
+        width, height = next((size for size in sizes if np.all(reach_px <= np.array(size))), _USUAL_SIZES[-1])
+        self._notes.append(f"{name} has no lens and no video, so its picture is taken to be {width}x{height}")
+        return width, height
+
+
+def _check_inside(path: Path, seen: Observations, size: tuple[int, int]) -> None:
+    outside = (abs(seen.pixel / size - 0.5) > 0.52).any(axis=1)
+    if outside.sum() > _MOST_OUTSIDE * len(seen):
+        raise SkytrailError(
+            f"{outside.mean():.0%} of {path} lies outside the {size[0]}x{size[1]} picture of its lens or video; "
+            "they must be of the same size"
+        )
+
+
+def _without_cut_boxes(view: View) -> View:
+    """The centre of a box that the picture's edge cuts is not the body's."""
+    seen, flight = view.observations, view.flight
+    room_px = np.minimum(seen.pixel, np.array(view.size) - seen.pixel) - seen.size_px / 2
+    whole = ~(room_px < _EDGE_PX).any(axis=1)
+    if flight:
+        ranges = [part if part is None else part[whole] for part in (flight.range_m, flight.range_sigma_m)]
+        flight = replace(flight, poses=flight.poses[whole], range_m=ranges[0], range_sigma_m=ranges[1])
+    return replace(view, observations=seen[whole], flight=flight)

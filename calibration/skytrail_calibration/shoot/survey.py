@@ -46,7 +46,9 @@ def _places(table: Table) -> tuple[Floats, LocalFrame | None]:
     if geodetic is not None and (metres is None or np.isfinite(geodetic).all()):
         return _on_earth(table, geodetic, metres)
     if metres is None:
-        raise SkytrailError(f"{table.path} needs the columns x_m,y_m,z_m or latitude_deg,longitude_deg,height_m")
+        raise SkytrailError(
+            f"{table.path} needs the columns x_m,y_m,z_m or latitude_deg,longitude_deg,height_m"
+        )
     table.refuse(np.isnan(metres).any(axis=1), "x_m, y_m or z_m is missing")
     return metres, None
 

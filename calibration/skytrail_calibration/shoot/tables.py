@@ -1,21 +1,102 @@
-"""Observations from the tables of a camera's folder."""
+"""The tables in a camera's folder."""
 
+import configparser
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from skytrail.table import read_table
-from skytrail_calibration.shoot.model import NO_TRACK, Observations
+from skytrail.arrays import Floats
+from skytrail.errors import SkytrailError
+from skytrail.table import Table, read_table
+from skytrail_calibration.shoot.clips import Clip, frame_times_s
+from skytrail_calibration.shoot.model import NO_TRACK, Mark, Observations, centre_sigma_px
 
-_POINT_SIGMA_PX = 1.0
+POINTS, TARGET, TRACKS, MARKS = "points.csv", "target.csv", "tracks.txt", "marks.csv"
+SIGHTINGS = (POINTS, TARGET, TRACKS)
+"""In order of preference."""
+MAX_TIME_S = 1e10
+"""Room for Unix time."""
+
+_MOT_COLUMNS = ("frame", "id", "x", "y", "w", "h", "confidence", "world_x", "world_y", "world_z")
 
 
-def read_points(path: Path) -> Observations:
-    table = read_table(path, ["time_s", "x", "y"])
-    time_s, pixel = table.columns["time_s"], table.numbers("x", "y")
-    count = len(time_s)
-    found = Observations(
-        time_s, pixel, np.full(count, _POINT_SIGMA_PX), np.full((count, 2), np.nan), np.full(count, NO_TRACK)
-    )
-    found = found[np.isfinite(pixel).all(axis=1)]
+def read_sightings(path: Path, clips: Sequence[Clip]) -> Observations:
+    if _is_only_a_header(path):
+        return Observations.of_boxes(np.zeros(0), np.zeros((0, 4)), NO_TRACK)
+    name = path.name.lower()
+    found = _points(path) if name == POINTS else _target(path) if name == TARGET else _tracks(path, clips)
     return found[np.argsort(found.time_s, kind="stable")]
+
+
+def read_marks(path: Path) -> tuple[Mark, ...]:
+    table = read_table(path, ["name", "x", "y"], optional=["time_s"], words=["name"])
+    table.refuse(table.columns["name"] == "", "the name is empty")
+    table.refuse(np.isnan(table.numbers("x", "y")).any(axis=1), "x or y is missing")
+    columns = [table.columns[name].tolist() for name in Mark._fields if name in table.columns]
+    return tuple(Mark(*row) for row in zip(*columns, strict=True))
+
+
+def _is_only_a_header(path: Path) -> bool:
+    """A camera that saw nobody is no mistake."""
+    return path.stat().st_size < 200 and bool(re.fullmatch(rb"\D*time_s\D*", path.read_bytes()))
+
+
+def _points(path: Path) -> Observations:
+    table = read_table(path, ["time_s", "x", "y"], optional=["w", "h", "track", "sigma_px"])
+
+    def column(name: str) -> Floats:
+        return np.asarray(table.columns.get(name, np.full(len(table.lines), np.nan)))
+
+    pixel, size_px = table.numbers("x", "y"), np.column_stack([column("w"), column("h")])
+    seen = ~np.isnan(pixel).all(axis=1)
+    _check(table, seen, pixel, size_px)
+    table.refuse(column("sigma_px") <= 0, "sigma_px must be above zero")
+    sigma_px = np.where(np.isnan(column("sigma_px")), centre_sigma_px(size_px), column("sigma_px"))
+    track = _track_numbers(column("track"))
+    return Observations(table.columns["time_s"], pixel, sigma_px, size_px, track)[seen]
+
+
+def _target(path: Path) -> Observations:
+    """Coasting rows are predictions, so they are left out."""
+    table = read_table(path, ["time_s", "x", "y", "w", "h"], optional=["state"], words=["state"])
+    boxes = table.numbers("x", "y", "w", "h")
+    seen = ~np.isnan(boxes).all(axis=1) & (table.columns.get("state", "tracking") == "tracking")
+    _check(table, seen, boxes, boxes[:, 2:])
+    return Observations.of_boxes(table.columns["time_s"], boxes, 0)[seen]
+
+
+def _tracks(path: Path, clips: Sequence[Clip]) -> Observations:
+    table = read_table(path, _MOT_COLUMNS)
+    frame, boxes = table.columns["frame"], table.numbers("x", "y", "w", "h")
+    table.refuse(~((frame >= 1) & (frame % 1 == 0)), "frames are whole numbers from 1")
+    if clips:
+        times_s = frame_times_s(clips)
+        table.refuse(frame > len(times_s), f"the video beside it has only {len(times_s)} frames")
+        table.columns["time_s"] = times_s[frame.astype(int) - 1]
+    else:
+        table.columns["time_s"] = (frame - 1) / _frame_rate(path)
+    _check(table, np.ones(len(frame), bool), boxes, boxes[:, 2:])
+    return Observations.of_boxes(table.columns["time_s"], boxes, _track_numbers(table.columns["id"]))
+
+
+def _frame_rate(tracks: Path) -> float:
+    info = configparser.ConfigParser()
+    try:
+        info.read(tracks.with_name("seqinfo.ini"), encoding="utf-8-sig")
+        if 0 < (fps := info.getfloat("Sequence", "frameRate")) < np.inf:
+            return fps
+    except (configparser.Error, ValueError):
+        pass
+    raise SkytrailError(f"{tracks} counts frames; put its video, or a seqinfo.ini with frameRate, beside it")
+
+
+def _track_numbers(given: Floats) -> Floats:
+    return np.where((given >= 0) & (given < 2**53), given, NO_TRACK).astype(np.int64)
+
+
+def _check(table: Table, seen: Floats, place_px: Floats, size_px: Floats) -> None:
+    table.refuse(seen & ~(abs(table.columns["time_s"]) < MAX_TIME_S), "time_s is missing, or not in seconds")
+    table.refuse(seen & np.isnan(place_px).any(axis=1), "part of the position is missing")
+    table.refuse(seen & (size_px <= 0).any(axis=1), "w and h must be above zero")

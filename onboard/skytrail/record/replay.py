@@ -40,6 +40,12 @@ def replay(path: Path) -> Verdict:
     return _Replay(LogReader(path)).run()
 
 
+def logged_setup(log: LogReader) -> Any:
+    """As `changes` wrote it. A message must have been read first."""
+    packed = log.attachments[topics.SETUP_ATTACHMENT]
+    return json.loads(zlib.decompressobj(wbits=31).decompress(packed, _MAX_SETUP_MEGABYTES * 10**6))
+
+
 class _Replay:
     def __init__(self, log: LogReader) -> None:
         self._log = log
@@ -80,9 +86,7 @@ class _Replay:
 
     def _setup(self) -> Setup:
         with self._understanding():
-            packed = self._log.attachments[topics.SETUP_ATTACHMENT]
-            unpacker = zlib.decompressobj(wbits=31)
-            return Restorer(Setup).next(json.loads(unpacker.decompress(packed, _MAX_SETUP_MEGABYTES * 10**6)))
+            return Restorer(Setup).next(logged_setup(self._log))
 
     def _verdict(self) -> Verdict:
         if not self._flown:
