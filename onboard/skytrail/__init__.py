@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from skytrail.errors import SkytrailError as SkytrailError
     from skytrail.geometry.box import Box as Box
     from skytrail.geometry.box import Point as Point
+    from skytrail.track.profile import load_profile as load_profile
     from skytrail.track.target import State as State
     from skytrail.track.target import Target as Target
     from skytrail.track.tracker import Tracker as Tracker
@@ -33,6 +34,7 @@ else:
         "Target": "track.target",
         "Tracker": "track.tracker",
         "load_detector": "detect.load",
+        "load_profile": "track.profile",
         "open_source": "camera.sources",
         "track_video": "api",
     }

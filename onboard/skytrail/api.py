@@ -9,6 +9,7 @@ from skytrail.camera.frame import Frame
 from skytrail.camera.sources import Source, open_source
 from skytrail.detect.interface import Detector
 from skytrail.geometry.box import Box, Point
+from skytrail.track.settings import TrackerSettings
 from skytrail.track.target import Target
 
 
@@ -26,32 +27,42 @@ def track_video(
     model: str | Path | None = None,
     engine: str | None = None,
     fps: float | None = None,
+    profile: str | Path | None = None,
 ) -> Generator[Target, None, None]:
     """Yield where the athlete is in each frame of `source`, which is anything that `open_source` takes.
 
     `pick` marks the athlete in the first frame; without it, the most prominent moving person is
-    followed. Nothing is opened before the first target is asked for. Bad input raises SkytrailError,
-    as does a video that breaks midway, after the targets of its good frames.
+    followed. `profile` is a file from `skytrail tune tracker`. Nothing is opened before the first target
+    is asked for. Bad input raises SkytrailError, as does a video that breaks midway, after the targets
+    of its good frames.
     """
     with open_source(source, fps=fps) as frames:
-        for step in load_and_follow(frames, pick, model, engine):
+        for step in load_and_follow(frames, pick, model, engine, profile):
             yield step.target
 
 
 def load_and_follow(
-    source: Source, pick: Box | Point | None, model: str | Path | None, engine: str | None
+    source: Source,
+    pick: Box | Point | None,
+    model: str | Path | None,
+    engine: str | None,
+    profile: str | Path | None,
 ) -> Iterator[Step]:
     """Load the model now, and return the steps, of which none has yet been taken."""
     # Imported late, as is the tracker, so that a source that cannot be opened is refused without waiting.
     from skytrail.detect.load import load_detector
+    from skytrail.track.profile import load_profile
 
-    return follow(source, pick, load_detector(model, engine=engine))
+    settings = load_profile(profile)
+    return follow(source, pick, load_detector(model, engine=engine), settings)
 
 
-def follow(source: Source, pick: Box | Point | None, detector: Detector) -> Iterator[Step]:
+def follow(
+    source: Source, pick: Box | Point | None, detector: Detector, settings: TrackerSettings
+) -> Iterator[Step]:
     from skytrail.track.tracker import Tracker
 
-    tracker = Tracker(detector, pick)
+    tracker = Tracker(detector, pick, settings)
 
     def step(frame: Frame) -> Step:
         start_s = time.perf_counter()

@@ -64,6 +64,7 @@ def run(
     out: options.OutOption,
     model: options.ModelOption = None,
     engine: options.EngineOption = None,
+    profile: options.ProfileOption = None,
     fps: Annotated[
         float | None,
         typer.Option(help="Frames a second of img folders (30 if not given), or to replace a video's times."),
@@ -83,7 +84,9 @@ def run(
 
     sequences = find_sequences(dataset, only=only or (), origin=truth_origin)
     jobs = [plan(sequence, fps) for sequence in sequences]
-    if status := track_jobs(jobs, out, model=model, engine=engine, video=video, overwrite=overwrite):
+    if status := track_jobs(
+        jobs, out, model=model, engine=engine, profile=profile, video=video, overwrite=overwrite
+    ):
         raise typer.Exit(status)
     comparison = compare(sequences, [out], rule)
     print(f"\n{as_text(comparison)}")

@@ -13,6 +13,7 @@ from skytrail.detect.load import load_detector
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail.results import claim_folder
+from skytrail.track.profile import load_profile
 from skytrail_ground.scoring import uav123
 from skytrail_ground.scoring.files import SUMMARY_FILE, TARGET_FILE, read_truth
 from skytrail_ground.scoring.layouts import Labelled, footage_in
@@ -38,18 +39,25 @@ def plan(sequence: Labelled, fps: float | None) -> Job:
 
 
 def track_jobs(
-    jobs: Sequence[Job], out: Path, *, model: Path | None, engine: str | None, video: bool, overwrite: bool
+    jobs: Sequence[Job],
+    out: Path,
+    *,
+    model: Path | None,
+    engine: str | None,
+    profile: Path | None,
+    video: bool,
+    overwrite: bool,
 ) -> int:
     """Write each job's results to `out`/NAME as `skytrail track` does. The first failure gives the status."""
     # Earlier results go all at once, or a run that stops early would leave a mixture of two to be scored.
-    # So the model is proved first.
-    detector = load_detector(model, engine=engine)
+    # So the profile and the model are proved first.
+    settings, detector = load_profile(profile), load_detector(model, engine=engine)
     names = [f"{job.name}/{file}" for job in jobs for file in (TARGET_FILE, SUMMARY_FILE)]
     claim_folder(out, [*COMPARISON_FILES, *names], overwrite=overwrite)
     for number, job in enumerate(jobs, 1):
         print(f"{number}/{len(jobs)} {job.name}", flush=True)
         with job.open() as source:
-            steps = follow(source, job.pick, detector)
+            steps = follow(source, job.pick, detector, settings)
             if status := record_run(source, steps, out / job.name, video=video, overwrite=overwrite):
                 return status
     return 0

@@ -39,6 +39,7 @@ def fly(
         Path | None, typer.Option(help="An .onnx or .engine file, from `skytrail export`.")
     ] = None,
     engine: options.EngineOption = None,
+    profile: options.ProfileOption = None,
     fps: options.FpsOption = None,
     fov_deg: Annotated[
         float | None, typer.Option(help="The field of view across the picture's width. Without it, 70.")
@@ -68,6 +69,7 @@ def fly(
         "autopilot.wait_s": wait_s,
         "model.path": model,
         "model.engine": engine,
+        "tracker.profile": profile,
     }
     start_flight(with_options(load_config(config), given), out, pick, dry_run=dry_run)
 
@@ -89,8 +91,10 @@ def start_flight(config: "Config", out: Path, pick: "Box | Point | None", *, dry
     from skytrail.flight.rehearsal import rehearse
     from skytrail.mavlink.link import Link
     from skytrail.mavlink.video import VideoStream
+    from skytrail.track.profile import RANGES, load_profile
     from skytrail.track.tracker import Tracker
 
+    settings = load_profile(config.tracker.profile)
     with ExitStack() as stack:
         source = config.camera.source.get_secret_value()
         frames = stack.enter_context(open_source(source, fps=config.camera.fps, realtime=True))
@@ -103,7 +107,7 @@ def start_flight(config: "Config", out: Path, pick: "Box | Point | None", *, dry
         origin = setup.site.frame if setup.site else None
         link = stack.enter_context(closing(Link(url, config.autopilot, origin=origin, video=stream)))
         detector = load_detector(config.model.path, engine=config.model.engine, offline=True)
-        tracker = Tracker(detector)
+        tracker = Tracker(detector, settings=settings)
         rehearse()
         out.mkdir(parents=True, exist_ok=True)
         print(f"Waiting for the autopilot on {url}", flush=True)
@@ -117,6 +121,9 @@ def start_flight(config: "Config", out: Path, pick: "Box | Point | None", *, dry
         heat = watching_heat(log.set_thermal, log.note, link.warn)
         with _saying_where(log), stop_requests() as signals, closing(log), heat:
             log.note(f"Detecting with {type(detector.engine).__name__.removesuffix('Engine')}")
+            if config.tracker.profile:  # With its values, since the file may change after the flight.
+                values = ", ".join(f"{name} = {getattr(settings, name)}" for name in RANGES)
+                log.note(f"Tracking with {config.tracker.profile}: {values}")
             if not (frames.live or dry_run):
                 log.note(_RECORDING_WARNING)
                 link.warn(_RECORDING_WARNING)

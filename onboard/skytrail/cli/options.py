@@ -32,6 +32,10 @@ ModelOption = Annotated[
 EngineOption = Annotated[
     str | None, typer.Option("--engine", help="What runs the detector. Without it, the fastest installed.")
 ]
+ProfileOption = Annotated[
+    Path | None,
+    typer.Option("--profile", metavar="FILE", help="The tracker's settings, from `skytrail tune tracker`."),
+]
 FpsOption = Annotated[
     float | None,
     typer.Option(

@@ -17,6 +17,7 @@ def track(
     point: options.PointOption = None,
     model: options.ModelOption = None,
     engine: options.EngineOption = None,
+    profile: options.ProfileOption = None,
     fps: options.FpsOption = None,
     video: options.VideoOption = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in DIR.")] = False,
@@ -29,6 +30,6 @@ def track(
     from skytrail.cli.track_run import record_run
 
     with open_source(source, fps=fps) as frames:
-        steps = load_and_follow(frames, pick, model, engine)
+        steps = load_and_follow(frames, pick, model, engine, profile)
         status = record_run(frames, steps, out, video=video, overwrite=overwrite)
     raise typer.Exit(status)

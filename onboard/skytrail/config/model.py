@@ -55,6 +55,12 @@ class ModelSettings(Table):
     )
 
 
+class TrackerChoice(Table):
+    """The tracker."""
+
+    profile: File | None = optional("Its settings, from `skytrail tune tracker`.", "profile.toml")
+
+
 class SiteSettings(Table):
     """The place. Obstacles are not sensed: draw them."""
 
@@ -85,6 +91,7 @@ class Config(Table):
     camera: CameraSettings = CameraSettings()
     mount: Mount = Mount()
     model: ModelSettings = ModelSettings()
+    tracker: TrackerChoice = TrackerChoice()
     autopilot: LinkSettings = LinkSettings()
     stream: StreamSettings = StreamSettings()
     site: SiteSettings = SiteSettings()

@@ -11,6 +11,7 @@ from skytrail.preflight import place, sight, vehicle
 from skytrail.preflight.finding import Finding, Status, failed, ok
 from skytrail.preflight.gimbal import judge_gimbal
 from skytrail.site.site import load_site
+from skytrail.track.profile import load_profile
 
 _Value = TypeVar("_Value")
 
@@ -56,6 +57,12 @@ class Bench:
         return Link(self.config.autopilot.url, self.config.autopilot, origin=site.frame if site else None)
 
 
+def _tracker(bench: Bench) -> Iterator[Finding]:
+    if path := bench.config.tracker.profile:
+        load_profile(path)
+        yield ok(f"{path} is a valid profile")
+
+
 def _site(bench: Bench) -> Iterator[Finding]:
     yield from place.judge_terrain(bench.site())
     yield from place.judge_zones(bench.site())
@@ -76,6 +83,7 @@ CHECKS: dict[str, Callable[[Bench], Iterable[Finding]]] = {
     "camera": lambda bench: sight.judge_pictures(bench.pictures()),
     "lens": lambda bench: sight.judge_lens(bench.config, bench.pictures.or_none()),
     "model": lambda bench: sight.judge_model(bench.config, bench.pictures.or_none()),
+    "tracker": _tracker,
     "site": _site,
     "link": lambda bench: vehicle.judge_link(bench.heard()),
     "vehicle": lambda bench: vehicle.judge_health(bench.config, bench.heard()),
