@@ -1,0 +1,43 @@
+"""From the middle of a skier's boxes to their centre of mass.
+
+A box reaches out to the boots in a carve and forward to the hands, so its middle is some 0.18 m from the
+centre of mass. The lengths here were fitted to the simulator's skier, with standard masses for the limbs.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from skytrail_ground.fusion.sightings import across
+from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
+
+_GRAVITY_M_S2 = 9.81
+_INSIDE_M, _UP_M, _BEHIND_M = 0.19, 0.08, 0.10
+_SKIING_M_S = 5.0
+_LEAN_MEMORY_S = 0.12
+_LEFT_OVER_M, _LEFT_OVER_M_S = 0.05, 0.1
+"""Errors that every camera shares, and so none shows."""
+
+
+def centre_of_mass(line: Trajectory) -> Trajectory:
+    """For a stretch with no gap. The lean comes from the turn, and fades in the air, where nothing presses."""
+    velocity_m_s, sigma = line.velocity_enu_m_s, _LEAN_MEMORY_S * RATE_HZ
+    pressing = gaussian_filter1d(np.gradient(velocity_m_s, 1 / RATE_HZ, axis=0), sigma, axis=0)
+    pressing[:, 2] += _GRAVITY_M_S2
+    pressing /= np.linalg.norm(pressing, axis=1, keepdims=True).clip(_GRAVITY_M_S2)
+    speed_m_s = line.speed_m_s[:, None].clip(1e-9)
+    ahead = velocity_m_s / speed_m_s
+    aside, up = across(ahead).swapaxes(0, 1)
+    shift_m = (
+        _INSIDE_M * aside * (pressing * aside).sum(axis=1, keepdims=True) + _UP_M * up - _BEHIND_M * ahead
+    )
+    shift_m *= np.linalg.norm(pressing, axis=1, keepdims=True) * (speed_m_s / _SKIING_M_S).clip(0, 1)
+    shift_m = gaussian_filter1d(shift_m, sigma / 2, axis=0, mode="nearest")
+    return replace(
+        line,
+        position_enu_m=line.position_enu_m + shift_m,
+        velocity_enu_m_s=velocity_m_s + np.gradient(shift_m, 1 / RATE_HZ, axis=0),
+        sigma_enu_m=np.hypot(line.sigma_enu_m, _LEFT_OVER_M),
+        speed_sigma_m_s=np.hypot(line.speed_sigma_m_s, _LEFT_OVER_M_S),
+    )

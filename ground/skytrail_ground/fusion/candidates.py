@@ -1,0 +1,130 @@
+"""Everywhere that someone may be, ten times a second: where rays meet each other, or the ground."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytrail.arrays import Floats, compiled
+from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings
+from skytrail_ground.fusion.triangulate import meetings
+
+TICK_S = 0.1
+FRAMES_APART_S = 0.3
+"""A camera whose sightings are further apart than this did not see the athlete in between."""
+
+_FASTEST_RAD_S = 3.0
+_ENOUGH_TO_MEASURE = 30
+_LEAST_FLOOR_SIGMA_M = 0.15
+
+
+class Candidates(NamedTuple):
+    tick: NDArray[np.int64]
+    position_m: Floats
+    covariance_m2: Floats
+    views: NDArray[np.int64]
+    followed: NDArray[np.bool_]
+    """Seen by a moving camera, which someone pointed at the athlete."""
+
+
+class TickRays(NamedTuple):
+    tick: NDArray[np.int64]
+    view: NDArray[np.int64]
+    origin_m: Floats
+    direction: Floats
+    sigma_rad: Floats
+    range_m: Floats
+    moving: NDArray[np.bool_]
+
+
+def rays_at_ticks(views: Sequence[Sightings]) -> TickRays:
+    parts = [_at_ticks(index, view) for index, view in enumerate(views)]
+    return TickRays(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def where_rays_meet(rays: TickRays) -> tuple[Candidates, Floats]:
+    """Also the range along each ray to its place, or NaN."""
+    met = meetings(rays.tick, rays.view, rays.origin_m, rays.direction, rays.sigma_rad)
+    used = met.point_of_ray >= 0
+    point, count = met.point_of_ray[used], len(met.group)
+    views, followed = np.bincount(point, minlength=count), np.bincount(point, rays.moving[used], count) > 0
+    ranges_m = np.full(len(used), np.nan)
+    ranges_m[used] = np.linalg.norm(met.position[point] - rays.origin_m[used], axis=1)
+    return Candidates(met.group, met.position, met.covariance, views, followed), ranges_m
+
+
+def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
+    """At the floor. With none, a moving camera still has the athlete's size to go by."""
+    if floor:
+        range_m, error_m = floor.meet(rays.origin_m, rays.direction, rays.sigma_rad)
+    else:
+        range_m, error_m = np.full((2, len(rays.tick)), np.nan)
+    by_size = np.isnan(range_m) & rays.moving
+    range_m[by_size], error_m[by_size] = rays.range_m[by_size], SIZE_ERROR * rays.range_m[by_size]
+    known = range_m > 0
+    ahead, range_m, error_m = rays.direction[known], range_m[known, None], error_m[known, None]
+    along = error_m * ahead
+    covariance = (
+        along[:, None] * along[..., None]
+        + np.eye(3) * (range_m * rays.sigma_rad[known, None])[..., None] ** 2
+    )
+    position_m = rays.origin_m[known] + range_m * ahead
+    return Candidates(
+        rays.tick[known], position_m, covariance, np.ones(len(ahead), np.int64), rays.moving[known]
+    )
+
+
+def measured(floor: Floor, met: Candidates) -> Floor:
+    """Snow lies on the terrain and heights have several zeros, so see how high people really are."""
+    clearance_m = floor.clearance_m(met.position_m)
+    clearance_m = clearance_m[np.isfinite(clearance_m)]
+    if len(clearance_m) < _ENOUGH_TO_MEASURE:
+        return floor
+    usual_m = float(np.median(clearance_m))
+    sigma_m = max(1.5 * float(np.median(np.abs(clearance_m - usual_m))), _LEAST_FLOOR_SIGMA_M)
+    return replace(floor, height_m=floor.height_m + usual_m, sigma_m=sigma_m)
+
+
+def _at_ticks(index: int, view: Sightings) -> TickRays:
+    tick, before, after = _pairs(view.frame_s, np.ascontiguousarray(view.direction))
+    # With a rolling shutter a tick may lie just outside its two sightings.
+    apart_s = np.maximum(view.time_s[after] - view.time_s[before], 1e-4)
+    share = ((tick * TICK_S - view.time_s[before]) / apart_s).clip(-1, 2)[:, None]
+    origin_m, direction = (
+        a[before] + share * (a[after] - a[before]) for a in (view.origin_m, view.direction)
+    )
+    direction /= np.linalg.norm(direction, axis=1, keepdims=True)
+    sigma_rad, moving = view.whole_sigma_rad()[before], np.full(len(tick), view.moving)
+    return TickRays(
+        tick, np.full(len(tick), index), origin_m, direction, sigma_rad, view.range_m[before], moving
+    )
+
+
+@compiled
+def _pairs(
+    frame_s: Floats, direction: Floats
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """For each sighting in the last frame before a tick, the nearest in the next frame."""
+    found = np.empty((3, len(frame_s) * (int(FRAMES_APART_S / TICK_S) + 2)), np.int64)
+    count = 0
+    for i in range(len(frame_s)):
+        first = i + 1
+        while first < len(frame_s) and frame_s[first] == frame_s[i]:
+            first += 1
+        if first == len(frame_s) or frame_s[first] - frame_s[i] > FRAMES_APART_S:
+            continue
+        nearest, closest, j = -1, np.cos(_FASTEST_RAD_S * (frame_s[first] - frame_s[i])), first
+        while j < len(frame_s) and frame_s[j] == frame_s[first]:
+            cosine = 0.0
+            for axis in range(3):
+                cosine += direction[i, axis] * direction[j, axis]
+            if cosine > closest:
+                nearest, closest = j, cosine
+            j += 1
+        if nearest >= 0:
+            for tick in range(int(np.ceil(frame_s[i] / TICK_S)), int(np.ceil(frame_s[first] / TICK_S))):
+                found[0, count], found[1, count], found[2, count] = tick, i, nearest
+                count += 1
+    return found[0, :count].copy(), found[1, :count].copy(), found[2, :count].copy()

@@ -1,0 +1,100 @@
+"""Which candidates are the athlete: the best path through the day, by dynamic programming.
+
+A candidate scores for each camera that sees it, much more if it is moving, and more again if the drone
+follows it. A path pays for every step that no person could have made, and is cut there.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytrail.arrays import Floats, compiled
+from skytrail_ground.fusion.candidates import TICK_S, Candidates
+
+BRIDGE_S = 0.7
+"""The longest that a chain goes without a candidate."""
+
+_STANDING, _MOVING_M_S = 0.15, 6.0
+_FOLLOWED_VIEWS, _FOLLOWED_BONUS = 3.0, 1.0
+_CUT = 4.0
+_LEAST_TICKS = 5
+
+_FASTEST_M_S, _SWERVE_M_S, _SWERVE_M_S2 = 40.0, 6.0, 8.0
+_VELOCITY_MEMORY_S = 0.4
+_GATE_SIGMAS = 3.0
+
+
+def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
+    """Unbroken stretches of the athlete's line, in order of time."""
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    order = np.argsort(columns[0], kind="stable")
+    if not len(order):
+        return []
+    everyone = Candidates(*(column[order] for column in columns))
+    path, is_cut = _best_path(*everyone)
+    chains = np.split(path, np.flatnonzero(is_cut))
+    return [
+        Candidates(*(column[rows] for column in everyone)) for rows in chains if len(rows) >= _LEAST_TICKS
+    ]
+
+
+@compiled
+def _within(x: float, y: float, z: float, a: Floats, b: Floats, radius_m: float) -> bool:
+    """Whether a miss lies within a ball, widened by the errors of two places."""
+    ball = (radius_m / _GATE_SIGMAS) ** 2
+    xx, yy, zz = a[0, 0] + b[0, 0] + ball, a[1, 1] + b[1, 1] + ball, a[2, 2] + b[2, 2] + ball
+    xy, xz, yz = a[0, 1] + b[0, 1], a[0, 2] + b[0, 2], a[1, 2] + b[1, 2]
+    y, z = y - xy / xx * x, z - xz / xx * x
+    yy, yz, zz = yy - xy * xy / xx, yz - xy * xz / xx, zz - xz * xz / xx
+    return bool(x * x / xx + y * y / yy + (z - yz / yy * y) ** 2 / (zz - yz * yz / yy) < _GATE_SIGMAS**2)
+
+
+@compiled
+def _best_path(
+    tick: NDArray[np.int64],
+    place: Floats,
+    covariance: Floats,
+    views: NDArray[np.int64],
+    followed: NDArray[np.bool_],
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    count = len(tick)
+    # Each candidate keeps the velocity of the best path to it, and how wrong that has lately been.
+    score, velocity, doubt_m_s = np.zeros(count), np.zeros((count, 3)), np.full(count, _FASTEST_M_S)
+    previous, is_cut = np.full(count, -1), np.ones(count, np.bool_)
+    oldest, now, leader = 0, 0, -1
+    for i in range(count):
+        while tick[now] < tick[i]:
+            leader = now if leader < 0 or score[now] > score[leader] else leader
+            now += 1
+        while (tick[i] - tick[oldest]) * TICK_S > BRIDGE_S + 1e-6:
+            oldest += 1
+        lead = score[leader] if leader >= 0 else 0.0
+        # After a silence a new chain is free, or a short one with no rival would be left out.
+        previous[i], score[i] = leader, lead - (_CUT if leader >= oldest else 0.0)
+        for j in range(now - 1, oldest - 1, -1):
+            dt_s = (tick[i] - tick[j]) * TICK_S
+            x = place[i, 0] - place[j, 0] - velocity[j, 0] * dt_s
+            y = place[i, 1] - place[j, 1] - velocity[j, 1] * dt_s
+            z = place[i, 2] - place[j, 2] - velocity[j, 2] * dt_s
+            radius_m = (doubt_m_s[j] + _SWERVE_M_S + _SWERVE_M_S2 * dt_s) * dt_s
+            if score[j] >= score[i] and _within(x, y, z, covariance[i], covariance[j], radius_m):
+                share = 1 - math.exp(-dt_s / _VELOCITY_MEMORY_S)
+                previous[i], score[i], is_cut[i] = j, score[j], False
+                for axis, miss_m in enumerate((x, y, z)):
+                    velocity[i, axis] = velocity[j, axis] + share * miss_m / dt_s
+                doubt_m_s[i] = doubt_m_s[j] + share * (math.sqrt(x * x + y * y + z * z) / dt_s - doubt_m_s[j])
+        # A place that only jitters is not moving.
+        speed_m_s = (
+            math.sqrt(velocity[i, 0] ** 2 + velocity[i, 1] ** 2 + velocity[i, 2] ** 2) - doubt_m_s[i] / 4
+        )
+        moving = min(max(speed_m_s, 0.0) / _MOVING_M_S, 1.0) ** 2
+        score[i] += (views[i] + _FOLLOWED_VIEWS * followed[i]) * (
+            _STANDING + moving
+        ) + _FOLLOWED_BONUS * followed[i]
+    path, length, at = np.empty(count, np.int64), 0, np.argmax(score)
+    while at >= 0:
+        length += 1
+        path[count - length], at = at, previous[at]
+    return path[count - length :], is_cut[path[count - length :]]

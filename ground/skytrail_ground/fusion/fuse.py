@@ -1,0 +1,117 @@
+"""From a shoot and its rig to named runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from skytrail.errors import SkytrailError
+from skytrail.site.terrain import Terrain
+from skytrail_calibration.rig.file import read_rig
+from skytrail_calibration.rig.model import Rig, RigCamera
+from skytrail_calibration.shoot import Shoot, View
+from skytrail_ground.fusion.body import centre_of_mass
+from skytrail_ground.fusion.folder import RIG, RUNS, SUMMARY, Fused, read_summary
+from skytrail_ground.fusion.line import athlete_line, unscaled_line
+from skytrail_ground.fusion.names import Name, named, read_names
+from skytrail_ground.fusion.runs import split_runs
+from skytrail_ground.fusion.sightings import Floor
+from skytrail_ground.fusion.views import footage, sightings
+
+_Placed = list[tuple[View, RigCamera]]
+
+
+def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
+    """`terrain` takes the place of the shoot's own."""
+    placed, terrain = _placed(shoot, rig), terrain or shoot.terrain
+    floor = Floor(terrain.in_frame(rig.origin)) if terrain and rig.origin and rig.scale_known else None
+    views = [sightings(*pair) for pair in placed]
+    stretches, remarks = athlete_line(views, floor) if rig.scale_known else unscaled_line(views)
+    if not stretches:
+        raise SkytrailError(
+            "the athlete could not be placed: no two cameras agree on them, and no camera sees them "
+            "against a terrain model; check that the rig is this shoot's, or give --terrain"
+        )
+    boxed = np.concatenate([np.isfinite(view.range_m) for view in views]).mean() > 0.5
+    if boxed and rig.scale_known and rig.up_known:
+        stretches = [centre_of_mass(part) for part in stretches]
+    runs, rest = split_runs(stretches, scale_known=rig.scale_known, up_known=rig.up_known)
+    notes = [
+        *shoot.notes,
+        *(finding.text for finding in rig.findings),
+        *remarks,
+        *_limits(shoot, rig, terrain),
+    ]
+    return Fused(
+        runs=runs,
+        scale_known=rig.scale_known,
+        up_known=rig.up_known,
+        origin=rig.origin,
+        shoot=shoot.folder,
+        marks={
+            name: at for name, place in shoot.survey.places.items() if (at := rig.surveyed(place)) is not None
+        },
+        rig=rig,
+        terrain=terrain if floor else None,
+        footage=[video for pair in placed for video in footage(*pair)],
+        notes=notes,
+        rest=rest,
+        unix_s=_unix_s(placed),
+    )
+
+
+def earlier_names(out: Path, shoot: Shoot, rig: Rig) -> list[Name]:
+    """Those in the shoot's `runs.csv` and in that of an earlier result. The newer file's come last."""
+    names: list[Name] = []
+    paths = [path for path in (shoot.folder / RUNS, out / RUNS) if path.exists()]
+    for path in sorted(paths, key=lambda path: path.stat().st_mtime):
+        if path.parent != out or not (out / SUMMARY).exists():
+            names += read_names(path)
+        elif not (other := out / read_summary(out).shoot).exists() or other.samefile(shoot.folder):
+            names += [name.later(_clock_change_s(read_rig(out / RIG), rig)) for name in read_names(path)]
+    return names
+
+
+def with_names(fused: Fused, names: Sequence[Name]) -> Fused:
+    runs, unused = named(fused.runs, names)
+    notes = [f"No run fits the name {name.text!r}, which was run {name.id}'s." for name in unused]
+    return replace(fused, runs=runs, notes=[*fused.notes, *notes])
+
+
+def _placed(shoot: Shoot, rig: Rig) -> _Placed:
+    placed = [(view, rig.cameras[view.name]) for view in shoot.views if view.name in rig.cameras]
+    if not placed:
+        theirs, ours = ", ".join(rig.cameras), ", ".join(view.name for view in shoot.views)
+        raise SkytrailError(f"the rig's cameras ({theirs}) are not the shoot's ({ours}); rename the folders")
+    return [(view, replace(camera, lens=camera.lens.scaled(*view.size))) for view, camera in placed]
+
+
+def _limits(shoot: Shoot, rig: Rig, terrain: Terrain | None) -> Iterator[str]:
+    explained = {finding.camera for finding in rig.findings}
+    if missing := [view.name for view in shoot.views if view.name not in {*rig.cameras, *explained}]:
+        yield f"Left out, because the rig does not place them: {', '.join(missing)}."
+    if not rig.scale_known:
+        yield "The scale is unknown: x_m, y_m and z_m are in the rig's own unit, and there are no maps."
+    elif not rig.origin:
+        yield "The rig has no place on the earth, so there are no maps" + (
+            " and no terrain." if terrain else "."
+        )
+    if shoot.survey.gates and rig.rig_from_survey is None:
+        yield "The rig is not tied to survey.csv, so its gates cannot be used."
+
+
+def _unix_s(placed: _Placed) -> float | None:
+    stamps = [
+        (np.hypot(stamp.sigma_s, stamp.clock_sigma_s), stamp.unix_s - camera.clock.offset_s)
+        for view, camera in placed
+        if (stamp := view.started)
+    ]
+    return min(stamps)[1] if stamps else None
+
+
+def _clock_change_s(before: Rig, after: Rig) -> float:
+    """A new calibration may take its time from another camera."""
+    common = before.cameras.keys() & after.cameras.keys()
+    changes_s = [after.cameras[name].clock.offset_s - before.cameras[name].clock.offset_s for name in common]
+    return float(np.median(changes_s)) if changes_s else 0.0

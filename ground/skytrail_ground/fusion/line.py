@@ -1,0 +1,78 @@
+"""From every view's sightings to the athlete's line."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytrail_ground.fusion.candidates import (
+    Candidates,
+    TickRays,
+    measured,
+    rays_at_ticks,
+    where_rays_end,
+    where_rays_meet,
+)
+from skytrail_ground.fusion.chains import athlete_chains
+from skytrail_ground.fusion.sightings import Floor, Sightings
+from skytrail_ground.fusion.smoother import smoothed
+from skytrail_ground.fusion.trajectory import GAP_S, Trajectory
+
+_USUAL_RANGE_M = 50.0
+_SNOW_M = 3.0
+
+
+class Line(NamedTuple):
+    stretches: list[Trajectory]
+    """Unbroken, and in order of time."""
+    notes: list[str]
+
+
+def athlete_line(views: Sequence[Sightings], floor: Floor | None = None) -> Line:
+    rays = rays_at_ticks(views)
+    met, ranges_m = where_rays_meet(rays)
+    found = floor and measured(floor, met)
+    ended = where_rays_end(rays, found)
+    stretches: list[Trajectory] = []
+    chains = athlete_chains([met, ended])
+    for chain in chains:
+        if line := smoothed(chain, views, found):
+            # A cut may be from one person to another, so it must show as a gap.
+            after_s = stretches[-1].time_s[-1] + 2 * GAP_S if stretches else -np.inf
+            stretches += [part for part in line.between(after_s, np.inf).segments() if len(part) > 1]
+    notes = [*_strangers(views, rays, np.isfinite(ranges_m)), *_doubts(chains, floor, found)]
+    return Line(stretches, notes)
+
+
+def unscaled_line(views: Sequence[Sightings]) -> Line:
+    """In a rig's own unit. What a person can do is known in metres, so the scene is given a usual size."""
+    met, ranges = where_rays_meet(rays_at_ticks(views))
+    unit = float(np.nanmedian(ranges)) / _USUAL_RANGE_M if len(met.tick) else 1.0
+    lengths = ("position_enu_m", "velocity_enu_m_s", "sigma_enu_m", "speed_sigma_m_s")
+    stretches, notes = athlete_line([view.scaled(1 / unit) for view in views])
+    scaled = [replace(part, **{name: getattr(part, name) * unit for name in lengths}) for part in stretches]
+    return Line(scaled, notes)
+
+
+def _strangers(views: Sequence[Sightings], rays: TickRays, meets: NDArray[np.bool_]) -> Iterator[str]:
+    """A camera that has moved, or has another day's clock, is otherwise just ignored as false detections."""
+    ticks, counts = np.unique(np.unique(rays.tick * len(views) + rays.view) // len(views), return_counts=True)
+    in_company = np.isin(rays.tick, ticks[counts > 1])
+    for index, view in enumerate(views):
+        own = rays.view == index
+        chances, agreed = (len(np.unique(rays.tick[own & rows])) for rows in (in_company, meets))
+        if chances > 50 and agreed < 0.2 * chances:
+            yield (
+                f"{view.view} agrees with another camera only {agreed / chances:.0%} of the time; "
+                "unless they look at different people, calibrate the rig again."
+            )
+
+
+def _doubts(chains: Sequence[Candidates], given: Floor | None, found: Floor | None) -> Iterator[str]:
+    if given and found and abs(off_m := found.height_m - given.height_m) > _SNOW_M:
+        yield f"People are seen {off_m:+.1f} m from the terrain model's height, which was moved to suit."
+    alone_m = np.concatenate([np.empty((0, 3)), *(chain.position_m[chain.views == 1] for chain in chains)])
+    if (np.isnan(found.clearance_m(alone_m)).sum() if found else len(alone_m)) > 10:
+        yield "Where no terrain model lies under the drone's view, range is from apparent size, within about 20%."

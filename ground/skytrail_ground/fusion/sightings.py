@@ -1,0 +1,94 @@
+"""What fusion works on: each view's rays in the rig's frame and time, and the ground under them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytrail.arrays import Floats
+from skytrail.site.ground import Ground
+from skytrail_calibration.shoot import ENU_FROM_NED
+
+MAX_RANGE_M = 500.0
+SIZE_ERROR = 0.2
+"""Of a range that comes from how large the athlete looks."""
+
+_USUAL_RANGE_M = 30.0
+_LEAST_ERROR_RAD = 0.002
+_LEAST_CLOSING = 0.02
+"""A ray that nears the ground by less than this in a metre grazes it, and gives no range."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    """Parallel arrays in order of frames. A frame may have several rows, of which one at most is right."""
+
+    view: str
+    frame_s: Floats
+    time_s: Floats
+    """Of the sighting's own row of the picture."""
+    origin_m: Floats
+    direction: Floats
+    sigma_rad: Floats
+    range_m: Floats
+    """From apparent size, or NaN."""
+    position_sigma_m: Floats
+    """(n, 3): of the camera. This and the next are slow errors, which do not average out."""
+    attitude_sigma_rad: Floats
+    moving: bool = False
+
+    def __len__(self) -> int:
+        return len(self.time_s)
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.int64]) -> "Sightings":
+        return replace(self, **{name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)})
+
+    def between(self, start_s: float, end_s: float) -> "Sightings":
+        return self[slice(*np.searchsorted(self.frame_s, [start_s, end_s]))]
+
+    def scaled(self, factor: float) -> "Sightings":
+        return replace(self, origin_m=self.origin_m * factor, position_sigma_m=self.position_sigma_m * factor)
+
+    def whole_sigma_rad(self) -> Floats:
+        """A generous measure of how far a true ray may miss, before anything has been fitted."""
+        variance = (1.5 * self.sigma_rad) ** 2 + _LEAST_ERROR_RAD**2
+        if self.moving:
+            range_m = np.nan_to_num(self.range_m, nan=_USUAL_RANGE_M)
+            variance += self.attitude_sigma_rad**2 + (self.position_sigma_m**2).mean(axis=1) / range_m**2
+        return np.asarray(np.sqrt(variance))
+
+
+@dataclass(frozen=True, eq=False)
+class Floor:
+    """The surface on which the middle of a person lies, east-north-up."""
+
+    ground: Ground
+    height_m: float = 0.75
+    """Above the terrain model."""
+    sigma_m: float = 0.4
+
+    def clearance_m(self, points_m: Floats) -> Floats:
+        return self.ground.clearance_m(points_m @ ENU_FROM_NED) - self.height_m
+
+    def normal(self, points_m: Floats) -> Floats:
+        """(n, 3): how the clearance grows with east, north and up."""
+        north, east = self.ground.slope(points_m @ ENU_FROM_NED).T
+        return np.column_stack([-east, -north, np.ones(len(points_m))])
+
+    def meet(self, origins_m: Floats, directions: Floats, sigma_rad: Floats) -> tuple[Floats, Floats]:
+        """The range at which each ray comes down to it, and that range's error. NaN where there is none."""
+        surface, range_m = self.ground.raised(self.height_m), np.empty(len(origins_m))
+        moves = np.flatnonzero(np.diff(origins_m, axis=0, prepend=np.nan).any(axis=1)).tolist()
+        starts, ways = origins_m @ ENU_FROM_NED, directions @ ENU_FROM_NED
+        for first, end in zip(moves, [*moves[1:], len(range_m)], strict=False):
+            range_m[first:end] = surface.ray_m(starts[first], ways[first:end], MAX_RANGE_M)
+        closing = -(self.normal(origins_m + range_m[:, None] * directions) * directions).sum(axis=1)
+        closing[~(closing > _LEAST_CLOSING)] = np.nan
+        return range_m + 0 * closing, np.hypot(self.sigma_m, range_m * sigma_rad) / closing
+
+
+def across(directions: Floats) -> Floats:
+    """(n, 2, 3): two unit vectors square to each unit direction, the first of them level."""
+    level = np.column_stack([directions[:, 1] + 1e-9, -directions[:, 0], np.zeros(len(directions))])
+    level /= np.linalg.norm(level, axis=1, keepdims=True)
+    return np.stack([level, np.cross(level, directions)], axis=1)

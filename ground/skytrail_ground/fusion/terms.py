@@ -1,0 +1,183 @@
+"""What pulls on the line: each camera's rays, the ground, apparent size, and the line's own stiffness.
+
+Each term gives its equations about the line as it stands, then learns its variance from the next solution.
+
+A line that is nearer to a camera is smaller, and so smoother. Where one camera is alone, the fit would use
+any slow error as an excuse to creep up to it. So there those errors are held at what the stretches with
+several cameras say of them, and are let loose only to find the uncertainty.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+
+from skytrail.arrays import Floats
+from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings, across
+from skytrail_ground.fusion.skyline import Equations, Ints, Solution
+from skytrail_ground.fusion.spline import KNOT_S, Drift, Samples, Spline, misfit
+
+_TAILS = 4.0
+"""The degrees of freedom of Student's t, which the errors are taken to follow."""
+_FALSE_SIGMAS = 8.0
+_LEAST_NOISE = 0.05**2
+
+_FIRST_JERK_M_S3, _LEAST_JERK_M_S3, _MOST_JERK_M_S3 = 50.0, 0.3, 500.0
+_STIFFNESS_MEMORY_S = 1.0
+_USUAL_SHARE = 0.1
+
+AIM = (0.5, 2.0)
+CLOCK = (2.0, 20.0, 0.002)
+
+_Part = tuple[Ints, Floats]
+_Mask = NDArray[np.bool_]
+_Misses = Callable[[Floats], tuple[Floats, Floats]]
+"""From positions to how far they are out, in sigmas, and the gradients of that."""
+
+
+class Term(Protocol):
+    drifts: list[Drift]
+
+    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]: ...
+
+    def learn(self, solution: Solution) -> None: ...
+
+
+def _dot(a: Floats, b: Floats) -> Floats:
+    return np.asarray(np.einsum("ni,ni->n", a, b))
+
+
+def _equations(
+    free: list[_Part], slow: list[_Part], held: _Mask, unknowns: Floats, target: Floats, weight: Floats
+) -> Equations:
+    for columns, values in slow:
+        target[held] -= _dot(values[held], unknowns[columns[held]])
+        values[held] = 0
+    all_columns, all_values = zip(*free, *slow, strict=True)
+    return Equations(np.hstack(all_columns), np.hstack(all_values), target, weight)
+
+
+class Bearings:
+    """The angles by which a view's rays miss the line: quick noise, and slow errors that are estimated too."""
+
+    def __init__(self, spline: Spline, seen: Sightings, trust: Floats, alone: _Mask) -> None:
+        self.seen, self._trust, self._alone, self._variance = seen, trust, alone, 1.0
+        self._position, self._velocity = Samples(spline, seen.time_s), Samples(spline, seen.time_s, 1)
+        self._across = across(seen.direction).swapaxes(0, 1)
+        # Posture moves the middle of a box, and a lens model is a little wrong in each part of the picture.
+        self._aim = [Drift(seen.time_s, *AIM, learns=True) for _ in range(2)]
+        self._clock = Drift(seen.time_s, *CLOCK[:2], learns=True)
+        self._attitude = [Drift(seen.time_s, 4.0, 60.0) for _ in range(2 * seen.moving)]
+        self._place = [Drift(seen.time_s, 2.0, 100.0) for _ in range(3 * seen.moving)]
+        self.drifts = [*self._aim, self._clock, *self._attitude, *self._place]
+
+    @property
+    def is_true(self) -> _Mask:
+        return self._trust > 0
+
+    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
+        seen, position_m, velocity_m_s = (
+            self.seen,
+            self._position.value(unknowns),
+            self._velocity.value(unknowns),
+        )
+        offset_m = position_m - seen.origin_m
+        depth_m = np.maximum(_dot(offset_m, seen.direction), 0.1)
+        weight, held = self._trust / (self._variance * seen.sigma_rad**2), self._alone & (not loose)
+        self._last = []
+        for axis, aside in enumerate(self._across):
+            # The angle itself, and not the distance from the ray, which would draw the line to the camera.
+            angle = _dot(offset_m, aside) / depth_m
+            gradient = (aside - angle[:, None] * seen.direction) / depth_m[:, None]
+            free = [self._position.along(gradient), self._aim[axis].times(seen.sigma_rad)]
+            slow = [self._clock.times(_dot(gradient, velocity_m_s) * CLOCK[2])]
+            if seen.moving:
+                slow.append(self._attitude[axis].times(seen.attitude_sigma_rad))
+                slow += map(Drift.times, self._place, (gradient * seen.position_sigma_m).T)
+            self._last.append(
+                _equations(free, slow, held, unknowns, _dot(gradient, position_m) - angle, weight)
+            )
+        return self._last
+
+    def learn(self, solution: Solution) -> None:
+        squares, freedom = np.zeros((2, len(self.seen)))
+        for equations in self._last:
+            value, variance = solution.of(equations.columns, equations.values)
+            squares += ((value - equations.target) / self.seen.sigma_rad) ** 2
+            freedom += (1 - variance * equations.weight).clip(0.05, 1)
+        self._variance = max((self._trust @ squares + 4) / (freedom[self.is_true].sum() + 4), _LEAST_NOISE)
+        sigmas = squares * (2 / freedom) / self._variance
+        # Whatever lies within the view's stated error is no false detection, however steady the rest is.
+        is_false = (sigmas > _FALSE_SIGMAS**2) & (squares > 3**2)
+        self._trust = np.where(is_false, 0.0, (_TAILS + 2) / (_TAILS + sigmas))
+
+
+class Ranges:
+    """Something that says how far along a ray the athlete is. Its error is a drift, and a share of noise."""
+
+    def __init__(self, spline: Spline, drift: Drift, noise: float, misses: _Misses, alone: _Mask) -> None:
+        self.time_s, self.drifts = drift.time_s, [drift]
+        self._position, self._trust = Samples(spline, drift.time_s), np.ones(len(alone))
+        self._noise, self._misses, self._alone = noise, misses, alone
+
+    @classmethod
+    def by_floor(cls, spline: Spline, time_s: Floats, floor: Floor, alone: _Mask) -> "Ranges":
+        def misses(position_m: Floats) -> tuple[Floats, Floats]:
+            return floor.clearance_m(position_m) / floor.sigma_m, floor.normal(position_m) / floor.sigma_m
+
+        return cls(spline, Drift(time_s, 1.0, 5.0), 0.4, misses, alone)
+
+    @classmethod
+    def by_size(cls, spline: Spline, seen: Sightings) -> "Ranges":
+        def misses(position_m: Floats) -> tuple[Floats, Floats]:
+            range_m, sigma_m = _dot(position_m - seen.origin_m, seen.direction), SIZE_ERROR * seen.range_m
+            return (range_m - seen.range_m) / sigma_m, seen.direction / sigma_m[:, None]
+
+        return cls(spline, Drift(seen.time_s, 2.0, 30.0), 1.5, misses, np.ones(len(seen), bool))
+
+    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
+        position_m = self._position.value(unknowns)
+        miss, gradient = self._misses(position_m)
+        known = np.isfinite(miss + gradient.sum(axis=1))
+        miss, gradient = np.where(known, miss, 0), np.where(known[:, None], gradient, 0)
+        free, slow = [self._position.along(gradient)], [self.drifts[0].times(1.0)]
+        target, weight = _dot(gradient, position_m) - miss, known * self._trust / self._noise**2
+        self._last = _equations(free, slow, self._alone & (not loose), unknowns, target, weight)
+        return [self._last]
+
+    def learn(self, solution: Solution) -> None:
+        value, _ = solution.of(self._last.columns, self._last.values)
+        self._trust = (_TAILS + 1) / (_TAILS + ((value - self._last.target) / self._noise) ** 2)
+
+
+class Stiffness:
+    """Jerk is noise whose strength the data give, second by second: along the line, aside, and upward.
+
+    So a racer's turns are not flattened, while their speed, a hover or a flight through the air stays smooth.
+    """
+
+    def __init__(self, spline: Spline) -> None:
+        self.drifts: list[Drift] = []
+        time_s = spline.knots_s[1:-2] + KNOT_S / 2
+        self._velocity, self._jerk = Samples(spline, time_s, 1), Samples(spline, time_s, 3)
+        self._variance = np.full((3, len(time_s)), _FIRST_JERK_M_S3**2)
+
+    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
+        ahead = self._velocity.value(unknowns) + 1e-9
+        ahead /= np.linalg.norm(ahead, axis=1, keepdims=True)
+        self._last = [
+            Equations(*self._jerk.along(axis), np.zeros(len(axis)), 1 / variance)
+            for axis, variance in zip((ahead, *across(ahead).swapaxes(0, 1)), self._variance, strict=True)
+        ]
+        return self._last
+
+    def learn(self, solution: Solution) -> None:
+        for variance, equations in zip(self._variance, self._last, strict=True):
+            squares, freedom = misfit(equations, solution)
+            squares, freedom = (
+                gaussian_filter1d(values, _STIFFNESS_MEMORY_S / KNOT_S) + _USUAL_SHARE * values.mean()
+                for values in (squares * variance, freedom)
+            )
+            variance[:] = (squares / freedom).clip(_LEAST_JERK_M_S3**2, _MOST_JERK_M_S3**2)
