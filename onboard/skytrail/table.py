@@ -30,7 +30,7 @@ _ROWS_AT_ONCE = 512
 class Table:
     path: Path
     columns: dict[str, NDArray[Any]]
-    """Numbers are NaN where a cell has no value. Words are trimmed and in lower case."""
+    """Numbers are NaN where a cell has no value. Words are trimmed and in lower case, texts only trimmed."""
     lines: NDArray[np.int64]
     """The line of the file that each row is on, from 1."""
     empty_line: int | None
@@ -50,20 +50,25 @@ def line_error(path: Path, line: int, problem: str) -> SkytrailError:
 
 
 def read_table(
-    path: Path, columns: Sequence[str], *, optional: Sequence[str] = (), words: Collection[str] = ()
+    path: Path,
+    columns: Sequence[str],
+    *,
+    optional: Sequence[str] = (),
+    words: Collection[str] = (),
+    texts: Collection[str] = (),
 ) -> Table:
-    """Read `columns`, and the `optional` ones that the header names. All but `words` hold numbers.
+    """Read `columns`, and the `optional` ones that the header names. The default kind is numbers.
 
     A file without a header must have exactly `columns`, in that order.
     """
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         raise SkytrailError(f"{path} is larger than {MAX_MEGABYTES} MB, the limit for a table")
-    # Only titles and unused columns can hold anything but ASCII, so their encoding does not matter.
+    # The encoding of titles and unused columns does not matter. Texts are checked.
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = list(islice(file, MAX_TITLE_LINES + 1))
         layout = _with_header(head, columns) or _without_header(path, head, columns)
         wanted = [
-            _Column(path, name, layout, of_words=name in words)
+            _Column(path, name, layout, of_words=name in words, of_texts=name in texts)
             for name in (*columns, *optional)
             if name in layout.names
         ]
@@ -206,17 +211,24 @@ class _Marked(NamedTuple):
 
 
 class _Column:
-    def __init__(self, path: Path, name: str, layout: _Layout, *, of_words: bool) -> None:
+    def __init__(self, path: Path, name: str, layout: _Layout, *, of_words: bool, of_texts: bool) -> None:
         if layout.names.count(name) > 1:
             raise line_error(path, layout.skipped_lines, f"two columns are called {name}")
         self.name, self.index = name, layout.names.index(name)
         self.batches: list[NDArray[Any]] = []
         self.first_with: dict[str, _Marked] = {}
         self.has_clear_decimal = False
-        self._path, self._of_words = path, of_words
+        self._path, self._of_words, self._of_texts = path, of_words, of_texts
 
     def add(self, lines: list[int], cells: tuple[str, ...]) -> None:
-        if self._of_words:
+        if self._of_texts:
+            for line, cell in zip(lines, cells, strict=True):
+                if "\N{REPLACEMENT CHARACTER}" in cell:
+                    raise line_error(
+                        self._path, line, f"{self.name} is not UTF-8; save the file as CSV UTF-8"
+                    )
+            self.batches.append(np.array([cell.strip() for cell in cells], dtype=object))
+        elif self._of_words:
             spelling = {cell: cell.strip().lower() for cell in set(cells)}
             self.batches.append(np.array([spelling[cell] for cell in cells], dtype=object))
         else:
