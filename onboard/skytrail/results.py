@@ -8,11 +8,17 @@ from tempfile import TemporaryDirectory
 from skytrail.errors import SkytrailError
 
 
-def claim_folder(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
-    """Make `folder` ready for the results called `names`, refusing to replace earlier ones unasked."""
+def refuse_earlier(folder: Path, names: Iterable[str], *, overwrite: bool) -> list[Path]:
+    """The earlier results among `names`, which are an error unless they may be replaced."""
     earlier = [folder / name for name in names if (folder / name).exists()]
     if earlier and not overwrite:
         raise SkytrailError(f"{earlier[0]} already exists; choose another --out, or pass --overwrite")
+    return earlier
+
+
+def claim_folder(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
+    """Make `folder` ready for the results called `names`, refusing to replace earlier ones unasked."""
+    earlier = refuse_earlier(folder, names, overwrite=overwrite)
     folder.mkdir(parents=True, exist_ok=True)
     for path in earlier:
         path.unlink()
