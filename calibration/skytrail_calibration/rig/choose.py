@@ -1,0 +1,118 @@
+"""Whether one match stands out from all the others, and what is wrong if none does."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from skytrail.arrays import Floats
+from skytrail_calibration.rig.model import Problem
+from skytrail_calibration.rig.search import Match, Window
+
+_LEAST_SUPPORT_S = 3.0
+_MISFIT, _MISFIT_PER_S = 2.0, 0.2
+"""A few seconds of any smooth track fit any other roughly, so only a long match may be a rough one."""
+_SAME_S, _SAME_RAD, _SAME_SHARE = 0.1, math.radians(5), 0.1
+_STRAIGHT, _NEARLY_STRAIGHT = 0.005, 0.025
+"""A track's width over its length."""
+_MOST_ROLL_RAD = math.radians(25)
+
+
+class Doubt(NamedTuple):
+    problem: Problem
+    offsets_s: tuple[float, ...] = ()
+    """The rivals' offsets, relative to the best."""
+
+
+class Hints(NamedTuple):
+    """They settle a tie, and never overrule the tracks."""
+
+    window: Window | None = None
+    place_m: Floats | None = None
+    place_sigma_m: float = 0.0
+    up: Floats | None = None
+
+    def tests(self) -> list[Callable[[Match], bool]]:
+        window, place_m, up = self.window, self.place_m, self.up
+        tests: list[Callable[[Match], bool]] = []
+        if window:
+            tests.append(lambda match: abs(_offset_s(match, match) - window.offset_s) <= window.reach_s)
+        if place_m is not None:
+            tests.append(lambda match: math.dist(match.position_m, place_m) <= 4 * self.place_sigma_m)
+        if up is not None:
+            tests.append(lambda match: _is_upright(match.enu_from_camera, up))
+        return tests
+
+
+def choose(matches: Sequence[Match], hints: Hints, *, slack: float) -> Match | Doubt:
+    """`slack` widens the misfit that is believed, for a lens that is not known."""
+    credible = [match for match in matches if _is_credible(match, slack)]
+    if not credible:
+        return Doubt("no-overlap")
+    standing = [
+        match
+        for match in matches
+        if not any(_beats(other, match) and not _same(other, match) for other in credible)
+    ]
+    for test in (None, *hints.tests()):
+        standing = list(filter(test, standing)) or standing
+        best = max((match for match in standing if match in credible), key=_merit, default=None)
+        if best is None:
+            return Doubt("no-overlap")
+        rivals = [match for match in standing if not (_same(best, match) or _beats(best, match))]
+        if not rivals:
+            break
+    if best is None:
+        return Doubt("no-overlap")
+    if _width(best) < (_NEARLY_STRAIGHT if rivals else _STRAIGHT) and not best.is_held:
+        return Doubt("straight-line")
+    if not rivals:
+        return best
+    offsets_s = {round(_offset_s(rival, best) - _offset_s(best, best), 1) for rival in rivals}
+    if apart_s := sorted((offset_s for offset_s in offsets_s if abs(offset_s) > 3 * _SAME_S), key=abs):
+        return Doubt("several-offsets", tuple(apart_s[:3]))
+    return Doubt("several-poses")
+
+
+def _is_credible(match: Match, slack: float) -> bool:
+    allowed = slack * max(_MISFIT, _MISFIT_PER_S * match.support_s)
+    return match.support_s >= _LEAST_SUPPORT_S and match.misfit <= allowed
+
+
+def _merit(match: Match) -> float:
+    return match.support_s / max(match.misfit, 0.1)
+
+
+def _beats(one: Match, other: Match) -> bool:
+    """By agreeing for far longer, or else far more closely. The longest overlap is not always the true one."""
+    longer = 2.0 + 10 / max(one.support_s, other.support_s)
+    if max(one.support_s, other.support_s) > longer * min(one.support_s, other.support_s):
+        return one.support_s > other.support_s
+    return other.misfit > (1.2 + 2 / one.support_s) * max(one.misfit, 0.1)
+
+
+def _offset_s(match: Match, at: Match) -> float:
+    own_s = float(at.own_s.mean())
+    return match.clock.offset_s + (match.clock.rate - 1) * own_s
+
+
+def _same(one: Match, other: Match) -> bool:
+    if abs(_offset_s(one, one) - _offset_s(other, one)) > _SAME_S:
+        return False
+    # Two bare cameras' distance has no scale.
+    size = [1.0 if match.has_scale else float(np.linalg.norm(match.position_m)) for match in (one, other)]
+    range_m = float(np.linalg.norm(one.point_m - one.position_m, axis=1).mean())
+    apart = math.dist(one.position_m, other.position_m * size[0] / size[1]) / range_m
+    turned_rad = float(np.linalg.norm(one.enu_from_camera - other.enu_from_camera)) / math.sqrt(2)
+    return apart < _SAME_SHARE and turned_rad < _SAME_RAD
+
+
+def _width(match: Match) -> float:
+    spread = np.linalg.svd(match.point_m - match.point_m.mean(axis=0), compute_uv=False)
+    return float(spread[1] / spread[0])
+
+
+def _is_upright(enu_from_camera: Floats, up: Floats) -> bool:
+    _, right, down = up @ enu_from_camera
+    return bool(abs(right) < math.sin(_MOST_ROLL_RAD) and down < 0.2)

@@ -1,0 +1,233 @@
+"""Every clock and pose that could fit a camera's track to what is already placed."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.ndimage import maximum_filter1d
+from scipy.signal import fftconvolve
+
+from skytrail.arrays import Floats
+from skytrail.geometry.camera import Camera
+from skytrail_calibration.rig import sweep
+from skytrail_calibration.rig.meet import Beams
+from skytrail_calibration.rig.model import Clock
+from skytrail_calibration.rig.sweep import GUESS, OFFSET, PLACE, RATE, ZOOM, Sides
+from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
+
+OPENCV_FROM_CAMERA = np.array([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
+LEAST_OVERLAP_S = 2.0
+
+_LEAST_MOTION = 0.2
+_SWEPT_PAIRS, _POLISHED_PAIRS, _JUDGED_PAIRS = 96, 256, 2000
+_MOST_OFFSETS = 60_000
+_PEAKS, _PEAK_TICKS = 16, 4
+_POSES_A_PEAK = 2
+_RATE_SIGMA = 1e-3
+"""Enough for 29.97 frames a second that were taken for 30."""
+_FREE = 1e6
+_DICE = np.random.default_rng(0).random((32, 12))
+"""The same throws for every offset and every run."""
+
+
+class Window(NamedTuple):
+    """Where sound, GNSS or file times put the clock's offset."""
+
+    offset_s: float
+    reach_s: float
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """What is known of the camera. `known` is one of `sweep`'s kinds."""
+
+    known: int
+    position_m: Floats = field(default_factory=lambda: np.zeros(3))
+    enu_from_camera: Floats = field(default_factory=lambda: np.eye(3))
+    position_sigma_m: float = _FREE
+    angle_sigma_rad: float = _FREE
+    zoom_sigma: float = 1e-4
+    range_m: float = 30.0
+    """To the athlete, roughly."""
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    clock: Clock
+    position_m: Floats
+    enu_from_camera: Floats
+    zoom: float
+    """The focal length over that of the track's lens."""
+    support_s: float
+    """How long the tracks move and agree."""
+    misfit: float
+    """Over that time, as a multiple of the sightings' noise."""
+    own_s: Floats
+    point_m: Floats
+    """Where the athlete was at those times on the camera's clock."""
+    has_scale: bool
+    is_held: bool
+    """By a known place, so that it cannot swing about a straight track."""
+
+
+def search(anchors: Beams, track: Track, lens: Camera, prior: Prior, window: Window | None) -> list[Match]:
+    anchors, probes = anchors[anchors.motion > _LEAST_MOTION], _probes(track, lens)
+    if not (len(anchors) and len(probes)):
+        return []
+    sides = _sides(anchors, probes)
+    offsets_s, overlaps = _offsets(sides, window)
+    tolerance_rad = _tolerance_rad(prior)
+    found: list[Match] = []
+    for zoom in (1.0, 0.6, 1.8) if prior.zoom_sigma > 0.2 and prior.known != sweep.NO_RANGE else (1.0,):
+        start = np.concatenate([prior.enu_from_camera.ravel(), prior.position_m, [0.0, 1.0, zoom]])
+        strides = _stride(overlaps, _SWEPT_PAIRS)
+        scores = sweep.sweep(sides, start, prior.known, offsets_s, strides, _DICE[:4], tolerance_rad)
+        for peak in _peaks(offsets_s, scores, overlaps, window):
+            start[OFFSET] = offsets_s[peak]
+            found += _matches(sides, start, prior, overlaps[peak], tolerance_rad)
+    return found
+
+
+def _probes(track: Track, lens: Camera) -> Floats:
+    rays = lens.rays(track.pixel)
+    turn = (lens.rays(track.pixel + 0.01 * track.velocity_px_s) - rays) / 0.01
+    columns = [rays, turn, track.sigma_px / lens.fx, track.motion, track.tick * TICK_S, track.tracklet]
+    return np.column_stack(columns)[track.motion > _LEAST_MOTION]
+
+
+def _sides(anchors: Beams, probes: Floats) -> Sides:
+    columns = [anchors.origin_m, anchors.direction, anchors.range_m, anchors.range_sigma_m, anchors.sigma_rad]
+    table = np.column_stack([*columns, anchors.motion, anchors.tick * TICK_S, anchors.tracklet])
+    first = np.searchsorted(anchors.tick, np.arange(anchors.tick[0], anchors.tick[-1] + 2))
+    return Sides(np.ascontiguousarray(table), first.astype(np.int64), np.ascontiguousarray(probes))
+
+
+def _offsets(sides: Sides, window: Window | None) -> tuple[Floats, Floats]:
+    """The offsets worth trying, and how many pairs each gives."""
+    ticks = np.round(sides.probes[:, sweep.OWN_TIME - sweep.PROBE] / TICK_S).astype(np.int64)
+    overlaps = fftconvolve(np.diff(sides.first), np.bincount(ticks.max() - ticks)).round()
+    offsets_s = sides.anchors[0, sweep.TIME] + (np.arange(len(overlaps)) - ticks.max()) * TICK_S
+    is_hinted = abs(offsets_s - window.offset_s) <= window.reach_s + TICK_S if window else False
+    is_tried = (overlaps >= LEAST_OVERLAP_S / TICK_S) & (is_hinted | (overlaps > 0.1 * overlaps.max()))
+    rows = np.flatnonzero(is_tried)
+    if len(rows) > _MOST_OFFSETS // 20:
+        rows = rows[::2]
+    if len(rows) > _MOST_OFFSETS:
+        rank = overlaps + overlaps.max() * is_hinted
+        rows = np.sort(rows[np.argsort(-rank[rows], kind="stable")[:_MOST_OFFSETS]])
+    return offsets_s[rows], overlaps[rows]
+
+
+def _stride(overlaps: Floats, pairs: int) -> Ints:
+    return np.ceil(overlaps / pairs).astype(np.int64).clip(1)
+
+
+def _tolerance_rad(prior: Prior) -> float:
+    """How far a rough guess may miss. A known pose is not fitted, so all of its error shows."""
+    if prior.known == sweep.KNOWN_POSE:
+        return 0.02 + prior.position_sigma_m / prior.range_m
+    return (0.004 if prior.known == sweep.NO_RANGE else 0.015) + min(0.1 * prior.zoom_sigma, 0.01)
+
+
+def _peaks(offsets_s: Floats, scores: Floats, overlaps: Floats, window: Window | None) -> list[int]:
+    """The highest, those that are high for their overlap, and the highest where a hint points."""
+    ticks = np.round((offsets_s - offsets_s[:1]) / TICK_S).astype(np.int64)
+    dense = np.zeros(ticks.max(initial=0) + 1)
+    dense[ticks] = scores
+    is_peak = (scores > 0) & (scores >= maximum_filter1d(dense, 2 * _PEAK_TICKS + 1)[ticks])
+    is_peak &= scores > 0.2 * scores.max(initial=0)
+    chosen = {*_best(scores * is_peak, _PEAKS), *_best(scores / overlaps**0.8 * is_peak, _PEAKS // 2)}
+    if window:
+        is_hinted = abs(offsets_s - window.offset_s) <= window.reach_s + TICK_S
+        chosen |= {*_best(scores * is_hinted, 1), *_best(scores * is_hinted * is_peak, _PEAKS // 2)}
+    return sorted(chosen)
+
+
+def _best(scores: Floats, count: int) -> list[int]:
+    return [row for row in np.argsort(-scores, kind="stable")[:count].tolist() if scores[row] > 0]
+
+
+def _matches(
+    sides: Sides, start: Floats, prior: Prior, overlap: Floats, tolerance_rad: float
+) -> Iterator[Match]:
+    stride = int(_stride(overlap, _POLISHED_PAIRS))
+    pairs = sweep.pair_up(sides, start, stride, np.empty((2 * _POLISHED_PAIRS, sweep.COLUMNS)))
+    if prior.known == sweep.NO_RANGE:
+        guesses = _relative_poses(pairs, start, tolerance_rad)
+    else:
+        guesses = sweep.resections(pairs, start, prior.known, _DICE, tolerance_rad)
+    sigmas = [
+        *[prior.angle_sigma_rad] * 3,
+        *[prior.position_sigma_m] * 3,
+        _FREE,
+        _RATE_SIGMA,
+        prior.zoom_sigma,
+    ]
+    scale = 2 * tolerance_rad / float(np.median(pairs[:, sweep.OWN_SIGMA]))
+    for guess in _distinct(guesses):
+        sweep.polish(sides, guess, start, np.array(sigmas), stride, max(scale, 4.0))
+        if match := _judged(sides, guess, prior.known, int(_stride(overlap, _JUDGED_PAIRS))):
+            yield match
+
+
+def _relative_poses(pairs: Floats, start: Floats, tolerance_rad: float) -> Floats:
+    """As `sweep.resections`, for two cameras' bare rays. Five points suit a flat track, where eight do not."""
+    fits, found = np.zeros(len(pairs)), []
+    sweep.epipolar_fit(pairs, start, _DICE[:12], tolerance_rad, fits)
+    ahead = (pairs[:, sweep.ALONG] > 0.2) & (pairs[:, sweep.RAY] > 0.2)
+    agreed = np.ascontiguousarray(pairs[(fits > 0.5) & ahead])
+    rows = np.empty(len(agreed) + 5, np.int64)
+    for trial, dice in enumerate(_DICE[:8, :5] if len(agreed) >= 10 else []):
+        sweep.draw(agreed, dice, trial % 2 == 1, rows)
+        own, other = (
+            agreed[rows[:5], at + 1 : at + 3] / agreed[rows[:5], at, None] for at in (sweep.RAY, sweep.ALONG)
+        )
+        essentials, _ = cv2.findEssentialMat(own, other, np.eye(3))
+        for essential in [] if essentials is None else essentials.reshape(-1, 3, 3):
+            *rotations, shift = cv2.decomposeEssentialMat(essential)
+            for rotation in rotations:
+                turned = (OPENCV_FROM_CAMERA.T @ rotation @ OPENCV_FROM_CAMERA).ravel()
+                for place in (shift[:, 0] @ OPENCV_FROM_CAMERA, -shift[:, 0] @ OPENCV_FROM_CAMERA):
+                    found.append(guess := np.concatenate([turned, place, start[OFFSET:], [0.0]]))
+                    guess[GUESS] = sweep.fit_of(pairs, guess, 2 * tolerance_rad, fits)
+    return np.reshape(found, (-1, GUESS + 1))
+
+
+def _distinct(guesses: Floats) -> list[Floats]:
+    """The best few that point in different ways: a flat track seen from afar has two poses."""
+    kept: list[Floats] = []
+    for guess in guesses[_best(guesses[:, GUESS], 24)]:
+        is_new = all(math.dist(guess[:PLACE], other[:PLACE]) > 0.4 for other in kept)
+        if is_new and len(kept) < _POSES_A_PEAK and guess[GUESS] > 0.3 * guesses[:, GUESS].max():
+            kept.append(guess[:GUESS].copy())
+    return kept
+
+
+def _judged(sides: Sides, guess: Floats, known: int, stride: int) -> Match | None:
+    pairs = sweep.pair_up(sides, guess, stride, np.empty((2 * _JUDGED_PAIRS, sweep.COLUMNS)))
+    square, range_m, group = sweep.misses(pairs, guess).T
+    group, weight = group.astype(np.int64), pairs[:, sweep.MOTION] * pairs[:, sweep.OWN_MOTION]
+    # Loosely at first, for a poor lens, and then as tightly as most of what agrees allows.
+    limit = (0.03 / float(np.median(sides.probes[:, sweep.OWN_SIGMA - sweep.PROBE]))) ** 2 + 16
+    for _ in range(3):
+        is_near = square < limit
+        agrees = is_near & (np.bincount(group, is_near) > 0.7 * np.bincount(group))[group]
+        if weight[agrees].sum() * stride * TICK_S < LEAST_OVERLAP_S:
+            return None
+        limit = min(limit, max(36 * float(np.median(square[agrees])), 16))
+    pairs, weight = pairs[agrees], weight[agrees]
+    return Match(
+        Clock(float(guess[OFFSET]), float(guess[RATE])),
+        guess[PLACE:OFFSET],
+        guess[:PLACE].reshape(3, 3),
+        float(guess[ZOOM]),
+        float(weight.sum()) * stride * TICK_S,
+        math.sqrt(np.average(square[agrees], weights=weight)),
+        pairs[:, sweep.OWN_TIME],
+        pairs[:, : sweep.ALONG] + range_m[agrees, None] * pairs[:, sweep.ALONG : sweep.RANGE],
+        has_scale=known != sweep.NO_RANGE,
+        is_held=known in (sweep.KNOWN_PLACE, sweep.KNOWN_POSE),
+    )

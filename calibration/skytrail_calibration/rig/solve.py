@@ -1,0 +1,179 @@
+"""From a shoot to its rig."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from skytrail.errors import SkytrailError
+from skytrail_calibration.lens.board import Board
+from skytrail_calibration.rig import verdict
+from skytrail_calibration.rig.choose import Doubt
+from skytrail_calibration.rig.frame import Distance, Reference
+from skytrail_calibration.rig.grow import Growth
+from skytrail_calibration.rig.marks import board_marks, marked_pose, surveyed_marks
+from skytrail_calibration.rig.meet import Beams
+from skytrail_calibration.rig.model import Clock, Finding, Rig, RigCamera
+from skytrail_calibration.rig.search import LEAST_OVERLAP_S
+from skytrail_calibration.rig.tracks import Track, track_of
+from skytrail_calibration.shoot import Shoot
+
+MAX_HOURS = 48
+
+_MOST_STARTS = 8
+
+
+class Solved(NamedTuple):
+    rig: Rig
+    path: Beams
+    """Where two views met."""
+
+
+def calibrate_rig(
+    shoot: Shoot,
+    *,
+    distance: Distance | None = None,
+    board: Board | None = None,
+    say: Callable[[str], None] | None = None,
+) -> Rig:
+    """Views that cannot be placed for certain are left out, each with a finding that says why."""
+    return solve(shoot, distance=distance, board=board, say=say).rig
+
+
+def solve(
+    shoot: Shoot,
+    *,
+    distance: Distance | None = None,
+    board: Board | None = None,
+    say: Callable[[str], None] | None = None,
+) -> Solved:
+    reference, tracks = _reference(shoot, distance, board), _tracks(shoot)
+    growth, doubts = _largest(shoot, tracks, reference, say or (lambda _: None))
+    for _ in range(2):
+        growth.adjust(is_rough=False)
+    if not (growth.frame.ties.places_m or growth.frame.ties.marked):
+        growth.reframe()
+    frame, fit = growth.frame, growth.fit
+    cameras = verdict.graded(growth.cameras, fit, frame) if fit else growth.cameras
+    cameras = {
+        name: cameras[name]
+        for name in tracks
+        if name in cameras and (cameras[name].mounting or cameras[name].quality.sightings)
+    }
+    findings = list(_findings(shoot, growth, cameras, doubts))
+    if not cameras:
+        worst = min(
+            (finding for finding in findings if finding.camera),
+            key=lambda finding: finding.problem.startswith("no-"),
+        )
+        raise SkytrailError(
+            f"no two cameras could be placed; {worst.camera}: {worst.text.removeprefix('left out: ')}"
+        )
+    is_flown = any(camera.mounting for camera in cameras.values())
+    from_survey = frame.from_reference if reference.cameras_m or reference.points_m else None
+    origin = shoot.origin if is_flown or (reference.is_geodetic and from_survey is not None) else None
+    rig = Rig(_on_one_clock(cameras), frame.scale_known, frame.up_known, origin, from_survey, tuple(findings))
+    return Solved(rig, growth.met)
+
+
+def _tracks(shoot: Shoot) -> dict[str, Track]:
+    for view in shoot.views:
+        if len(view.observations) and np.ptp(view.observations.time_s) > MAX_HOURS * 3600:
+            raise SkytrailError(
+                f"{view.name} spans over {MAX_HOURS} hours, the limit; are its times in seconds?"
+            )
+    tracks = {view.name: track_of(view) for view in shoot.views}
+    tracks = {
+        name: track
+        for name, track in tracks.items()
+        if track.view.flight or track.moving_s >= LEAST_OVERLAP_S
+    }
+    if len({track.view.camera for track in tracks.values()}) < 2 and not any(
+        view.flight for view in shoot.views
+    ):
+        seeing = ", ".join(tracks) or "none"
+        raise SkytrailError(
+            f"a rig needs a drone, or two cameras that see someone move; in {shoot.folder}: {seeing}"
+        )
+    return tracks
+
+
+def _reference(shoot: Shoot, distance: Distance | None, board: Board | None) -> Reference:
+    survey = shoot.survey
+    names = {
+        name.lower() for view in shoot.views for name in (view.camera, *(mark.name for mark in view.marks))
+    }
+    for name in distance[:2] if distance else ():
+        if name.lower() not in names:
+            raise SkytrailError(f"--distance: {name!r} is neither a camera nor a name in a marks.csv")
+    if board is None:
+        marked = {view.name: marks for view in shoot.views if (marks := surveyed_marks(view, survey.places))}
+        return Reference(survey.cameras, survey.gates | survey.markers, marked, survey.geodetic, distance)
+    marked = {
+        view.name: marks
+        for view in shoot.views
+        if (marks := board_marks(shoot.folder / view.camera, view, board))
+    }
+    if not marked:
+        raise SkytrailError(
+            f"--board needs a board.png or board.jpg in a fixed camera's folder in {shoot.folder}"
+        )
+    return Reference(marked=marked, distance=distance)
+
+
+def _largest(
+    shoot: Shoot, tracks: Mapping[str, Track], reference: Reference, say: Callable[[str], None]
+) -> tuple[Growth, dict[str, Doubt]]:
+    """A drone's frame takes in all that it saw. Fixed cameras may fall into groups, of which one is kept."""
+
+    def promise(name: str) -> tuple[bool, bool, bool, float]:
+        track, marked = tracks[name], reference.marked.get(name)
+        is_posed = bool(marked and marked_pose(marked, track.lens))
+        return bool(track.view.flight), is_posed, track.view.lens is not None, track.moving_s
+
+    grown: list[Growth] = []
+    left, doubts = dict(tracks), dict[str, Doubt]()
+    while len(grown) < _MOST_STARTS and len(left) > max((len(growth.cameras) for growth in grown), default=0):
+        grown.append(growth := Growth(shoot, left, reference, max(left, key=promise)))
+        for names in growth.grow():
+            say(f"Placed {', '.join(names)}")
+        doubts |= {name: doubt for name, doubt in growth.doubts.items() if doubt.problem != "no-overlap"}
+        left = {name: track for name, track in left.items() if name not in growth.cameras}
+        if growth.frame.scale_known and any(camera.mounting for camera in growth.cameras.values()):
+            break
+    return max(grown, key=lambda growth: len(growth.cameras)), doubts
+
+
+def _findings(
+    shoot: Shoot, growth: Growth, cameras: Mapping[str, RigCamera], doubts: Mapping[str, Doubt]
+) -> Iterator[Finding]:
+    ranged = growth.ranged()
+    for view in shoot.views:
+        name = view.name
+        if name not in cameras and track_of(view).moving_s < LEAST_OVERLAP_S:
+            yield Finding("no-track", name, "left out: it sees nobody move; check its aim and its tracking")
+        elif name not in cameras:
+            yield verdict.refusal(name, doubts.get(name, Doubt("no-overlap")))
+        elif growth.fit and cameras[name].quality.sightings:
+            yield from verdict.judged(cameras[name], growth.tracks[name], growth.fit, growth.frame, ranged)
+        elif growth.fit:
+            yield Finding(
+                "no-overlap", name, "no ground camera was matched to this flight, so it stands alone"
+            )
+    yield from growth.frame.findings
+    if not growth.frame.scale_known:
+        text = "the scale is unknown; put two placed cameras in survey.csv, or give --distance"
+        yield Finding("scale", "", text)
+
+
+def _on_one_clock(cameras: Mapping[str, RigCamera]) -> dict[str, RigCamera]:
+    """That of the first flight, or else of the first camera."""
+    zero = min(cameras.values(), key=lambda camera: not camera.mounting).clock
+    return {
+        name: replace(
+            camera,
+            clock=Clock((camera.clock.offset_s - zero.offset_s) / zero.rate, camera.clock.rate / zero.rate),
+        )
+        for name, camera in cameras.items()
+    }

@@ -1,0 +1,222 @@
+"""Each view's sightings, linked into tracklets and smoothed onto even ticks of its own clock."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytrail.arrays import Floats, compiled
+from skytrail.geometry.camera import Camera
+from skytrail_calibration.shoot import Observations, View
+
+Ints = NDArray[np.int64]
+
+TICK_S = 0.1
+USUAL_FOV_RAD = math.radians(65)
+
+_LONGEST_GAP_S, _SHORTEST_TRACKLET_S = 0.5, 0.4
+_GATE, _FASTEST_START = 0.008, 2.0
+"""In picture widths, and widths a second."""
+_STILL, _MOVING = 0.005, 0.03
+"""Widths a second. What stands still fits any clock."""
+_MOST_PER_TICK = 4
+_ATHLETE_M, _SIZE_ERROR = 1.5, 0.3
+_USUAL_RANGE_M = 25.0
+"""From a drone to the athlete, where nothing else says."""
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    view: View
+    lens: Camera
+    """The one that came with the view, or a guess."""
+    seen: Observations
+    """Those of the view's sightings that belong to a tracklet, which `track` numbers."""
+    seen_range_m: Floats
+    """n x 2, a moving camera's own estimate and its deviation."""
+    frame_s: float
+    jitter_px: float
+    """The part of the sightings' error that changes from frame to frame."""
+    tick: Ints
+    """This and the rest are the smoothed samples, by tracklet and then by time."""
+    tracklet: Ints
+    pixel: Floats
+    velocity_px_s: Floats
+    sigma_px: Floats
+    range_m: Floats
+
+    @cached_property
+    def motion(self) -> Floats:
+        """From 0 for a sample that stands still to 1."""
+        if self.view.flight:
+            moved_m = np.diff(
+                np.column_stack([self._flown(self.tick + step) for step in (-2, 2)]).reshape(-1, 2, 3), axis=1
+            )
+            flown = np.linalg.norm(moved_m[:, 0], axis=1) / (4 * TICK_S) / self.range_m[:, 0]
+        else:
+            flown = np.zeros(len(self.tick))
+        speed = np.linalg.norm(self.velocity_px_s, axis=1) / self.lens.width + flown
+        return np.asarray(((speed - _STILL) / (_MOVING - _STILL)).clip(0, 1))
+
+    @property
+    def moving_s(self) -> float:
+        return float(self.motion.sum()) * TICK_S
+
+    def _flown(self, tick: Ints) -> Floats:
+        assert self.view.flight
+        path = self.view.flight.path
+        return np.column_stack([np.interp(tick * TICK_S, path.time_s, axis) for axis in path.position_m.T])
+
+
+def track_of(view: View) -> Track:
+    lens = view.lens or Camera.from_fov(*view.size, USUAL_FOV_RAD)
+    seen, range_m = view.observations, _ranges_m(view, lens)
+    if view.flight:
+        seen, range_m = seen[np.isfinite(range_m[:, 0])], range_m[np.isfinite(range_m[:, 0])]
+    steps_s = np.diff(np.unique(seen.time_s))
+    frame_s = float(np.median(steps_s)) if len(steps_s) else TICK_S
+    tracklet = _link(
+        np.ascontiguousarray(seen.time_s, float),
+        np.ascontiguousarray(seen.pixel / lens.width, float),
+        np.ascontiguousarray(seen.track, np.int64),
+        max(_LONGEST_GAP_S, 2.5 * frame_s),
+        1.5 / lens.width,
+    )
+    lasts = np.bincount(tracklet + 1)[tracklet + 1] >= max(_SHORTEST_TRACKLET_S / frame_s, 4)
+    kept = lasts & (tracklet >= 0)
+    tracklet = np.unique(tracklet[kept], return_inverse=True)[1]
+    seen = Observations(
+        seen.time_s[kept], seen.pixel[kept], seen.sigma_px[kept], seen.size_px[kept], tracklet
+    )
+    jitter_px = _jitter_px(seen)
+    tick, tracklet, value, slope = _smoothed(seen, np.nan_to_num(range_m[kept]), frame_s, jitter_px)
+    fast = _fastest(tick, np.linalg.norm(slope[:, :2], axis=1))
+    value, sigma_px = value[fast], np.maximum(value[fast, 2], jitter_px)
+    ranges_m = value[:, 3:].clip(0.01)
+    return Track(
+        view,
+        lens,
+        seen,
+        range_m[kept],
+        frame_s,
+        jitter_px,
+        tick[fast],
+        tracklet[fast],
+        value[:, :2],
+        slope[fast, :2],
+        sigma_px,
+        ranges_m,
+    )
+
+
+def _ranges_m(view: View, lens: Camera) -> Floats:
+    """n x 2: how far a moving camera's sightings are, and the deviation. NaN for bystanders."""
+    seen = view.observations
+    if view.flight is None:
+        return np.full((len(seen), 2), np.nan)
+    if view.flight.range_m is not None and view.flight.range_sigma_m is not None:
+        return np.column_stack([view.flight.range_m, view.flight.range_sigma_m])
+    by_size_m = _ATHLETE_M * lens.fy / seen.size_px.max(axis=1).clip(1)
+    guess_m = np.where(np.isnan(by_size_m), _USUAL_RANGE_M, by_size_m)
+    return np.column_stack([guess_m, _SIZE_ERROR * guess_m])
+
+
+@compiled
+def _link(time_s: Floats, place: Floats, given: Ints, longest_gap_s: float, repeat: float) -> Ints:
+    """Each row's tracklet, or -1 for a stale repeat. A tracklet is numbered by its first row."""
+    count = len(time_s)
+    tracklet, last, length = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count, np.int64)
+    velocity, alive, living, start = np.zeros((count, 2)), np.empty(count, np.int64), 0, 0
+    while start < count:
+        end = start
+        while end < count and time_s[end] == time_s[start]:
+            tracklet[end] = end
+            end += 1
+        kept = 0
+        for k in range(living):
+            if time_s[start] - time_s[last[alive[k]]] <= longest_gap_s:
+                alive[kept] = alive[k]
+                kept += 1
+        living = kept
+        # The oldest choose first, so that a false hit cannot steal a settled tracklet's sighting.
+        for k in range(living):
+            one = alive[k]
+            dt_s, was = time_s[start] - time_s[last[one]], last[one]
+            travel = math.hypot(velocity[one, 0], velocity[one, 1]) * dt_s
+            best, least = -1, _GATE + (0.6 * travel if length[one] > 1 else _FASTEST_START * min(dt_s, 0.1))
+            for row in range(start, end):
+                miss = math.hypot(
+                    place[row, 0] - place[was, 0] - velocity[one, 0] * dt_s,
+                    place[row, 1] - place[was, 1] - velocity[one, 1] * dt_s,
+                )
+                if tracklet[row] == row and given[row] == given[was] and miss < least:
+                    best, least = row, miss
+            if best < 0:
+                continue
+            if place[best, 0] == place[was, 0] and place[best, 1] == place[was, 1] and travel > repeat:
+                tracklet[best] = -1
+                continue
+            gain = max(1 / length[one], min(dt_s / 0.1, 0.7))
+            for axis in range(2):
+                velocity[one, axis] += gain * (
+                    (place[best, axis] - place[was, axis]) / dt_s - velocity[one, axis]
+                )
+            tracklet[best], last[one] = one, best
+            length[one] += 1
+        for row in range(start, end):
+            if tracklet[row] == row:
+                alive[living], last[row], length[row] = row, row, 1
+                living += 1
+        start = end
+    return tracklet
+
+
+def _jitter_px(seen: Observations) -> float:
+    """From how far each sighting lies off the line between its neighbours."""
+    seen = seen[np.argsort(seen.track, kind="stable")]
+    rows = np.flatnonzero(seen.track[:-2] == seen.track[2:])
+    if not len(rows):
+        return 0.0
+    share = ((seen.time_s[rows + 1] - seen.time_s[rows]) / (seen.time_s[rows + 2] - seen.time_s[rows]))[
+        :, None
+    ]
+    off_px = seen.pixel[rows + 1] - (1 - share) * seen.pixel[rows] - share * seen.pixel[rows + 2]
+    return float(np.quantile(abs(off_px), 0.68)) / math.sqrt(1.5)
+
+
+def _smoothed(
+    seen: Observations, range_m: Floats, frame_s: float, jitter_px: float
+) -> tuple[Ints, Ints, Floats, Floats]:
+    """A parabola round each tick of each tracklet, through pixel, deviation and range: its value and slope."""
+    half_s = max(2 * TICK_S, 2.6 * frame_s)
+    reach = min(math.ceil(half_s / TICK_S), 10)
+    tick = np.round(seen.time_s / TICK_S).astype(np.int64)[:, None] + np.arange(-reach, reach + 1)
+    first = tick.min(initial=2**62)
+    span = tick.max(initial=first) - first + 1
+    keys, sample = np.unique((seen.track[:, None] * span + tick - first).ravel(), return_inverse=True)
+    row = np.arange(len(seen)).repeat(tick.shape[1])
+    ahead = (seen.time_s[row] - tick.ravel() * TICK_S) / half_s
+    row, sample, ahead = (part[abs(ahead) < 1] for part in (row, sample, ahead))
+    values = np.column_stack([seen.pixel, seen.sigma_px, range_m])[row]
+    powers = np.vander(ahead, 5, increasing=True)
+    weight = 1 - ahead**2
+    for _ in range(2):
+        terms = np.column_stack([powers, (powers[:, :3, None] * values[:, None]).reshape(-1, 15)])
+        sums = np.array([np.bincount(sample, weight * term, len(keys)) for term in terms.T], float).T
+        normal = sums[:, np.add.outer(range(3), range(3))] + np.diag([1e-9, 1e-6, 1e-3])
+        fit = np.linalg.solve(normal, sums[:, 5:].reshape(-1, 3, 5))
+        off_px = np.einsum("ni,nij->nj", powers[:, :3], fit[sample, :, :2]) - values[:, :2]
+        weight = (1 - ahead**2) / (1 + (off_px**2).sum(axis=1) / (4 * max(jitter_px, 0.5)) ** 2)
+    is_surrounded = (np.bincount(sample, minlength=len(keys)) >= 4) & (abs(sums[:, 1]) < 0.3 * sums[:, 0])
+    keys, fit = keys[is_surrounded], fit[is_surrounded]
+    return keys % span + first, keys // span, fit[:, 0], fit[:, 1] / half_s
+
+
+def _fastest(tick: Ints, speed: Floats) -> NDArray[np.bool_]:
+    """In a crowd, the athlete is among the few who move most."""
+    order = np.lexsort((-speed, tick))
+    rank = np.empty(len(tick), np.int64)
+    rank[order] = np.arange(len(tick)) - np.searchsorted(tick[order], tick[order])
+    return rank < _MOST_PER_TICK

@@ -1,0 +1,144 @@
+"""How far a rig can be trusted, and what to do about its weak cameras."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from skytrail.arrays import Floats
+from skytrail_calibration.rig.adjust import Fit
+from skytrail_calibration.rig.choose import Doubt
+from skytrail_calibration.rig.frame import Frame
+from skytrail_calibration.rig.meet import Beams, cast
+from skytrail_calibration.rig.model import Finding, Quality, RigCamera
+from skytrail_calibration.rig.sightings import OUTLIER_SIGMAS
+from skytrail_calibration.rig.tracks import TICK_S, Track
+from skytrail_calibration.rig.unknowns import OFFSET, PLACE, TURN
+
+_WEAK_SHARE, _WEAK_RAD, _WEAK_S = 0.02, math.radians(1), 0.02
+_POOR_RAD, _POOR_NOISES, _LASTING_S = 0.002, 2.0, 0.5
+_OTHER_FOCAL = 0.04
+_MOST_UNMATCHED = 0.25
+_SURVEY_MISS_M = 0.5
+
+_ADVICE = {
+    "no-overlap": "its track matches no other camera's; aim it to share five seconds of the course with a "
+    "placed camera or the drone, and keep it still, with stabilisation off",
+    "straight-line": "the track that it shares is a straight line, about which it could stand anywhere; "
+    "film some turns, or mark four surveyed points in its marks.csv",
+    "several-offsets": "the track's rhythm fits several clock offsets{apart}; film another run without "
+    "stopping the cameras, or record sound",
+    "several-poses": "the track that it shares is too flat or short to tell where it stands; film another "
+    "line, let a third camera see the same stretch, or mark four surveyed points in its marks.csv",
+}
+
+
+def refusal(name: str, doubt: Doubt) -> Finding:
+    apart = f" ({', '.join(f'{offset_s:+.1f}' for offset_s in doubt.offsets_s)} s from the best)"
+    return Finding(doubt.problem, name, "left out: " + _ADVICE[doubt.problem].format(apart=apart))
+
+
+def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame) -> dict[str, RigCamera]:
+    poses, graded = _pose_sigmas(fit, frame), {}
+    for name, camera in cameras.items():
+        quality = Quality()
+        if name in fit.sightings and len(seen := fit.sightings[name].seen):
+            miss_px = np.linalg.norm(fit.misses[name].pixel, axis=1)
+            fits = (
+                miss_px
+                <= max(OUTLIER_SIGMAS * fit.noise[name].scale, (miss_px / seen.sigma_px).min())
+                * seen.sigma_px
+                + 1e-9
+            )
+            clock = fit.slots[name][OFFSET]
+            residual_px = math.sqrt((miss_px[fits] ** 2).mean() / 2)
+            quality = Quality(
+                residual_px,
+                len(seen),
+                int((~fits).sum()),
+                *poses[name],
+                math.sqrt(abs(fit.covariance[clock, clock])),
+            )
+        graded[name] = replace(camera, quality=quality)
+    return graded
+
+
+def _pose_sigmas(fit: Fit, frame: Frame) -> dict[str, tuple[float, float]]:
+    """Where nothing ties the rig to a frame, what a turn, shift and scaling of it all can undo is left out."""
+    cameras = list(fit.cameras.values())
+    rows = np.concatenate([fit.slots[camera.name][: PLACE.stop] for camera in cameras])
+    covariance = fit.covariance[np.ix_(rows, rows)]
+    if frame.from_reference is None and not any(camera.mounting for camera in cameras):
+        places_m = np.array([camera.position_m for camera in cameras])
+        places_m -= places_m.mean(axis=0)
+        modes = np.vstack(
+            [_rigid_modes(camera, place_m) for camera, place_m in zip(cameras, places_m, strict=True)]
+        )
+        units = np.tile(np.repeat([abs(places_m).max(), 1.0], 3), len(cameras))
+        projection = np.eye(len(rows)) - modes @ np.linalg.pinv(modes * units[:, None]) * units
+        covariance = projection @ covariance @ projection.T
+    sigmas = np.sqrt(abs(covariance.diagonal()).reshape(-1, 2, 3).sum(axis=2))
+    return {
+        camera.name: (math.nan if camera.mounting else float(position_m), float(angle_rad))
+        for camera, (angle_rad, position_m) in zip(cameras, sigmas, strict=True)
+    }
+
+
+def _rigid_modes(camera: RigCamera, place_m: Floats) -> Floats:
+    """6 x 7: what each small turn, shift and scaling of the rig does to a camera's pose."""
+    modes = block_diag(camera.enu_from_camera.T, np.column_stack([np.eye(3), place_m]))
+    modes[PLACE, TURN] = np.cross(np.eye(3), place_m).T
+    return np.asarray(modes)
+
+
+def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beams) -> Iterator[Finding]:
+    quality, name = camera.quality, camera.name
+    focal = camera.lens.fx / track.lens.fx - 1
+    if track.view.lens and not track.view.lens_is_guess and abs(focal) > _OTHER_FOCAL:
+        text = f"its focal length is {focal:+.0%} from its lens file's: in-camera stabilisation crops the "
+        yield Finding(
+            "lens", name, text + "picture, as do zoom and other video modes; calibrate it as it films"
+        )
+    noise_px = max(track.jitter_px, float(np.median(track.seen.sigma_px)))
+    if quality.residual_px > max(_POOR_NOISES * noise_px, _POOR_RAD * camera.lens.fx):
+        if fit.noise[name].memory * fit.sightings[name].step_s > _LASTING_S:
+            text = (
+                f"its picture wanders by {quality.residual_px:.1f} px in a way that no lens explains; switch "
+            )
+            yield Finding("stabilisation", name, text + "off in-camera stabilisation, and steady the tripod")
+        else:
+            text = f"it misses the others by {quality.residual_px:.1f} px; check its tracking and its frame times"
+            yield Finding("poor-fit", name, text)
+    elif not camera.mounting and (share := _unmatched(camera, track, ranged)) > _MOST_UNMATCHED:
+        text = f"{share:.0%} of the time it sees the athlete elsewhere than the others do; was it knocked, "
+        yield Finding("moved", name, text + "paused or stabilised? Split its recording where that happened")
+    range_m = float(np.median(np.linalg.norm(fit.misses[name].point, axis=1)))
+    if (
+        quality.position_sigma_m > _WEAK_SHARE * range_m
+        or quality.angle_sigma_rad > _WEAK_RAD
+        or quality.clock_sigma_s > _WEAK_S
+    ):
+        text = "its place or clock is loosely known; film more runs, let two other cameras see the same "
+        yield Finding("weak", name, text + "stretch, or put it in survey.csv")
+    if (
+        name in frame.ties.places_m
+        and (miss_m := math.dist(frame.ties.places_m[name], camera.position_m)) > _SURVEY_MISS_M
+    ):
+        yield Finding(
+            "survey", name, f"the athlete puts it {miss_m:.1f} m from its place in survey.csv; check that row"
+        )
+
+
+def _unmatched(camera: RigCamera, track: Track, ranged: Beams) -> float:
+    """Of the ticks at which it sees someone move near where the athlete is, the share at which nobody is there."""
+    beams = cast(camera, track)
+    beams = beams[np.isin(beams.tick, ranged.tick) & (beams.motion > 0.5)]
+    known = ranged[np.searchsorted(ranged.tick, beams.tick)]
+    toward_m = known.point_m - camera.position_m
+    range_m = np.linalg.norm(toward_m, axis=1)
+    miss_rad = np.linalg.norm(toward_m / range_m[:, None] - beams.direction, axis=1)
+    sigma_rad = np.hypot(beams.sigma_rad, known.range_sigma_m / range_m)
+    near, hit = (len(np.unique(beams.tick[miss_rad < most])) for most in (0.15, 0.004 + 5 * sigma_rad))
+    return 1 - hit / near if near * TICK_S > 3 else 0.0
