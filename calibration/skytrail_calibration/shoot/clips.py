@@ -41,7 +41,6 @@ class Clip:
     created_s: float | None
     """Its start by the camera's clock, as Unix time if that clock were in UTC. Whole seconds, mostly."""
     timecode: str | None
-    has_sound: bool
 
 
 def probe(path: Path) -> Clip:
@@ -55,10 +54,8 @@ def probe(path: Path) -> Clip:
         if stream.duration and stream.time_base:
             duration_s = float(stream.duration * stream.time_base)
         tags = (each.metadata.get("timecode") for each in (container, *container.streams))
-        timecode, has_sound = next(filter(None, tags), None), bool(container.streams.audio)
-        return Clip(
-            path, (width, height), fps, duration_s, _created_s(container, duration_s), timecode, has_sound
-        )
+        timecode = next(filter(None, tags), None)
+        return Clip(path, (width, height), fps, duration_s, _created_s(container, duration_s), timecode)
 
 
 def _created_s(container: InputContainer, duration_s: float) -> float | None:

@@ -67,7 +67,7 @@ def _written(path: Path, camera: str) -> Stamp:
 
 
 def _started(clip: Clip) -> tuple[float, float] | None:
-    """Timecode has the part of a second, but it need not be the time of day, so the creation time checks it."""
+    """Timecode is finer, but it need not be the time of day, so the creation time checks it."""
     readings_s = _timecode_readings_s(clip)
     if clip.created_s is None:
         return (readings_s[0], _TIMECODE_SIGMA_S) if readings_s else None
@@ -106,7 +106,7 @@ def busy_times_s(view: View) -> Floats:
 
 
 def line_up(recordings: Mapping[str, Busy]) -> tuple[dict[str, Stamp], list[str]]:
-    """Stamps on one time line, that of GNSS or the busiest camera, and a note for each clock that was moved."""
+    """Stamps on one time line, GNSS's or the busiest camera's, and a note for each clock that was moved."""
     stamps, notes = {name: busy.stamp for name, busy in recordings.items()}, []
     by_clock: dict[str, dict[str, Floats]] = defaultdict(dict)
     for name, (stamp, time_s) in sorted(recordings.items(), key=lambda item: item[1].stamp.unix_s):

@@ -9,7 +9,7 @@ from skytrail.errors import SkytrailError
 from skytrail_calibration.shoot.clips import VIDEO_SUFFIXES, Clip, probe, recordings
 from skytrail_calibration.shoot.tables import SIGHTINGS
 
-SURVEY, TERRAIN = "survey.csv", "terrain.npz"
+SURVEY, TERRAIN, MODEL = "survey.csv", "terrain.npz", "model.onnx"
 LENSES = tuple(f"camera.{suffix}" for suffix in ("yaml", "yml", "xml", "toml", "json"))
 MAX_FOLDERS = 10_000
 

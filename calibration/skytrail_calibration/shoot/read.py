@@ -14,11 +14,14 @@ from skytrail.site.terrain import read_terrain
 from skytrail_calibration.formats import read_lens
 from skytrail_calibration.shoot import clocks, layout
 from skytrail_calibration.shoot.clips import as_videos
+from skytrail_calibration.shoot.dji import TAKE_OFF, Telemetry
 from skytrail_calibration.shoot.flights import read_flight
 from skytrail_calibration.shoot.layout import Finder, Recording
 from skytrail_calibration.shoot.model import Observations, Shoot, Survey, View
+from skytrail_calibration.shoot.sound import listen
 from skytrail_calibration.shoot.survey import read_survey
 from skytrail_calibration.shoot.tables import MARKS, read_marks, read_sightings
+from skytrail_calibration.shoot.tracking import Tracking
 
 _USUAL_SIZES = ((1280, 720), (1920, 1080), (2704, 1520), (3840, 2160), (5312, 2988), (7680, 4320))
 _EDGE_PX = 1.0
@@ -37,6 +40,7 @@ def read_shoot(
 class _Reader:
     def __init__(self, folder: Path, model: Path | str | None, say: Callable[[str], None]) -> None:
         self._folder, self._files = folder, layout.files_in(folder)
+        self._say, self._tracking = say, Tracking(folder, model or self._files.get(layout.MODEL), say)
         self._notes: list[str] = []
         self._cameras = self._find_cameras()
         self._survey = Survey()
@@ -47,10 +51,11 @@ class _Reader:
     def shoot(self) -> Shoot:
         terrain = read_terrain(path) if (path := self._files.get(layout.TERRAIN)) else None
         takes = [(camera, take) for camera, takes in self._cameras.items() for take in takes]
-        found = {}
         # Tracking takes long, so whatever can be refused without it comes first.
-        for camera, take in sorted(takes, key=lambda each: not (each[1].log or each[1].sightings)):
-            found[take] = self._view(camera, take)
+        for camera, take in takes:
+            self._lens(camera, take, take.clips[0].size if take.clips else None)
+        quick_first = sorted(takes, key=lambda each: (not each[1].log, not each[1].sightings))
+        found = {take: self._view(camera, take) for camera, take in quick_first}
         views = [_without_cut_boxes(view) for _, take in takes if (view := found[take])]
         if not views:
             raise SkytrailError(f"no camera of {self._folder} can be used: {self._notes[-1]}")
@@ -59,9 +64,9 @@ class _Reader:
         views = [replace(view, started=stamps.get(view.name)) for view in views]
         flown = (view.flight.terrain for view in views if view.flight)
         terrain = terrain or next(filter(None, flown), None)
-        return Shoot(
-            self._folder, tuple(views), self._survey, self._origin, terrain, {}, (*self._notes, *notes)
-        )
+        notes = [*self._notes, *notes]
+        shoot = Shoot(self._folder, tuple(views), self._survey, self._origin, terrain, notes=tuple(notes))
+        return replace(shoot, heard=listen(shoot, self._say))
 
     def _find_cameras(self) -> dict[str, list[Recording]]:
         cameras = {}
@@ -115,16 +120,41 @@ class _Reader:
         )
 
     def _filmed(self, name: str, camera: str, take: Recording) -> View | None:
-        first = take.clips[0] if take.clips else None
-        lens = self._lens(camera, take, first and first.size)
-        size = first.size if first else lens and (lens.width, lens.height)
-        if take.sightings is None:
-            return None
-        seen = read_sightings(take.sightings, take.clips)
-        size = size or self._guess_size(name, seen)
-        _check_inside(take.sightings, seen, size)
-        started = clocks.stamp_of(take.folder, first, camera)
-        return View(name, camera, size, lens, seen, videos=as_videos(take.clips), started=started)
+        first, videos = take.clips[0] if take.clips else None, as_videos(take.clips)
+        telemetry = None
+        if take.subtitles:
+            telemetry = Telemetry(take.subtitles, [video.start_s for video in videos] or [0.0])
+            if why := telemetry.unusable:
+                self._notes.append(f"{name} is left out: {why}")
+                return None
+        if take.sightings:
+            seen = read_sightings(take.sightings, take.clips)
+        else:
+            seen = self._tracking.observations(videos, moving=telemetry is not None)
+        if not len(seen):
+            self._notes.append(f"{name} saw nobody move")
+        lens = self._lens(camera, take, first.size if first else None)
+        size = (lens.width, lens.height) if lens else first.size if first else self._guess_size(name, seen)
+        _check_inside(take.sightings or take.folder, seen, size)
+        view = View(
+            name, camera, size, lens, seen, videos=videos, started=clocks.stamp_of(take.folder, first, camera)
+        )
+        return self._aloft(view, telemetry) if telemetry else view
+
+    def _aloft(self, view: View, telemetry: Telemetry) -> View:
+        self._origin, take_off_m = self._origin or telemetry.origin(), None
+        if self._survey.geodetic and TAKE_OFF in self._survey.markers:
+            take_off_m = self._origin.altitude_m + self._survey.markers[TAKE_OFF][2]
+        self._notes += [f"{view.name}: {cost}" for cost in telemetry.costs(take_off_m)]
+        seen, flight = telemetry.flight(view.observations, self._origin, take_off_m)
+        return replace(
+            view,
+            observations=seen,
+            flight=flight,
+            lens=view.lens or telemetry.lens(view.size),
+            lens_is_guess=view.lens is None,
+            started=telemetry.started(view.camera) or view.started,
+        )
 
     def _lens(self, camera: str, take: Recording, size: tuple[int, int] | None) -> Camera | None:
         path = layout.nearest(layout.LENSES, take.folder, self._folder / camera)
@@ -142,8 +172,8 @@ def _check_inside(path: Path, seen: Observations, size: tuple[int, int]) -> None
     outside = (abs(seen.pixel / size - 0.5) > 0.52).any(axis=1)
     if outside.sum() > _MOST_OUTSIDE * len(seen):
         raise SkytrailError(
-            f"{outside.mean():.0%} of {path} lies outside the {size[0]}x{size[1]} picture of its lens or video; "
-            "they must be of the same size"
+            f"{outside.mean():.0%} of {path} lies outside the {size[0]}x{size[1]} picture; "
+            "it must be of the same size as the lens and the video"
         )
 
 

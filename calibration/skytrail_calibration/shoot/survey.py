@@ -59,7 +59,7 @@ def _triple(table: Table, columns: tuple[tuple[str, ...], ...]) -> Floats | None
 
 
 def _on_earth(table: Table, geodetic: Floats, metres: Floats | None) -> tuple[Floats, LocalFrame]:
-    """The origin is the zero of the file's own metres if they run east, north and up, or else the first row."""
+    """The origin is the zero of the file's metres if they run east, north and up, else its first row."""
     table.refuse(np.isnan(geodetic).any(axis=1), "the latitude, longitude or height is missing")
     table.refuse((abs(geodetic[:, :2]) > (90, 180)).any(axis=1), "no such latitude or longitude, in degrees")
     first = LocalFrame(*geodetic[0].tolist())
