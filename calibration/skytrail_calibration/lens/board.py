@@ -9,7 +9,7 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 
-MAX_SIDE = 50
+MAX_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,10 @@ class Board:
     def corners(self) -> tuple[int, int]:
         """Inner corners along a row, and down a column."""
         return (self.columns, self.rows) if self.marker_m is None else (self.columns - 1, self.rows - 1)
+
+    @property
+    def markers(self) -> int:
+        return self.columns * self.rows // 2
 
     @cached_property
     def points_m(self) -> Floats:

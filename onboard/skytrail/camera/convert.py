@@ -22,9 +22,9 @@ class Converter:
     at 4K the page faults cost more than the conversion.
     """
 
-    def __init__(self, first: VideoFrame) -> None:
+    def __init__(self, first: VideoFrame, *, grey: bool = False) -> None:
         self._filters = _filters(first)
-        self._graph = _graph(self._filters)
+        self._graph = _graph([*self._filters, ("format", "gray" if grey else "bgr24")])
 
     def suits(self, frame: VideoFrame) -> bool:
         """Whether the frame has the size, format and orientation of the first."""
@@ -56,7 +56,7 @@ def _filters(first: VideoFrame) -> list[_Filter]:
     # Only 8-bit planes have a fast way to BGR, and they are also the cheapest to turn.
     deep_yuv = not first.format.is_rgb and first.format.components[0].bits > 8
     narrow: list[_Filter] = [("format", "yuv420p")] if deep_yuv else []
-    return [("buffer", _layout(first)), resize, *narrow, *_turns(first), ("format", "bgr24")]
+    return [("buffer", _layout(first)), resize, *narrow, *_turns(first)]
 
 
 def _turns(frame: VideoFrame) -> list[_Filter]:

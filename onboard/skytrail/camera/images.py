@@ -5,19 +5,30 @@ from pathlib import Path
 
 import av
 
+from skytrail.arrays import Image
 from skytrail.camera.convert import Converter
 from skytrail.camera.feed import Feed, Pictures
 from skytrail.camera.files import open_local
 from skytrail.errors import SkytrailError
 
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 
 def image_folder(folder: Path, fps: float) -> Feed:
+    return image_sequence(str(folder), image_paths(folder), fps)
+
+
+def image_paths(folder: Path) -> list[Path]:
     paths = sorted(filter(_is_image, folder.iterdir()), key=_natural_order)
     if not paths:
-        raise SkytrailError(f"{folder} holds no images ({', '.join(_SUFFIXES)})")
-    return image_sequence(str(folder), paths, fps)
+        raise SkytrailError(f"{folder} holds no images ({', '.join(SUFFIXES)})")
+    return paths
+
+
+def read_grey(path: Path) -> Image:
+    """Upright, and height x width."""
+    frame = _read(path)
+    return Converter(frame, grey=True)(frame)
 
 
 def image_sequence(name: str, paths: list[Path], fps: float) -> Feed:
@@ -26,7 +37,7 @@ def image_sequence(name: str, paths: list[Path], fps: float) -> Feed:
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:

@@ -1,5 +1,7 @@
 """`camera.yaml`: a lens in the layout of ROS's camera_info."""
 
+from collections.abc import Mapping, Sequence
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Literal
 
@@ -32,6 +34,12 @@ class _CameraInfo(BaseModel):
     distortion_coefficients: _Matrix
 
 
+def load_lens(path: Path) -> Camera:
+    """From this or another program's file. The calibration package knows those, and needs no extra for it."""
+    lens: Camera = entry_points(group="skytrail.converters")["lens"].load()(path)
+    return lens
+
+
 def read_camera(path: Path) -> Camera:
     with path.open("rb") as file:
         content = file.read(MAX_KILOBYTES * 1000 + 1)
@@ -40,12 +48,12 @@ def read_camera(path: Path) -> Camera:
     try:
         return _camera(_CameraInfo.model_validate(yaml.safe_load(content)))
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise SkytrailError(f"{path} is not a ROS camera_info file: {_cause(error)}") from error
+        raise SkytrailError(f"{path} is not a ROS camera_info file: {cause_of(error)}") from error
     except SkytrailError as error:
         raise SkytrailError(f"{path}: {error}") from error
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc']))}: {first['msg']}" if first["loc"] else "it has no keys"
@@ -55,9 +63,6 @@ def _cause(error: Exception) -> str:
 
 
 def _camera(info: _CameraInfo) -> Camera:
-    fx, skew, cx, below_fx, fy, cy, *last_row = info.camera_matrix.data
-    if (skew, below_fx, *last_row) != (0, 0, 0, 0, 1):
-        raise SkytrailError("camera_matrix must be [fx, 0, cx, 0, fy, cy, 0, 0, 1]")
     distortion, count = info.distortion_coefficients.data, _COEFFICIENTS[info.distortion_model]
     if info.distortion_model == "equidistant" and distortion[count:] == [0]:
         # Some drivers always give five.
@@ -65,22 +70,44 @@ def _camera(info: _CameraInfo) -> Camera:
     if len(distortion) > count:
         raise SkytrailError(f"{info.distortion_model} has {count} coefficients, not {len(distortion)}")
     size, is_fisheye = (info.image_width, info.image_height), info.distortion_model == "equidistant"
-    return Camera(*size, fx, fy, cx + 0.5, cy + 0.5, tuple(distortion), is_fisheye)
+    return from_opencv(size, info.camera_matrix.data, distortion, fisheye=is_fisheye)
 
 
-def write_camera(camera: Camera, path: Path) -> None:
+def from_opencv(
+    size: tuple[int, int], matrix: Sequence[float], distortion: Sequence[float], *, fisheye: bool = False
+) -> Camera:
+    """`matrix` is OpenCV's, row by row."""
+    if len(matrix) != 9 or (matrix[1], matrix[3], *matrix[6:]) != (0, 0, 0, 0, 1):
+        raise SkytrailError("camera_matrix must be [fx, 0, cx, 0, fy, cy, 0, 0, 1], without skew")
+    fx, _, cx, _, fy, cy, *_ = matrix
+    return Camera(*size, fx, fy, cx + 0.5, cy + 0.5, tuple(distortion), fisheye)
+
+
+def to_opencv(camera: Camera) -> tuple[list[list[float]], list[float]]:
+    """The matrix, and four coefficients for a fisheye or five or eight for a pinhole."""
+    matrix = [[camera.fx, 0, camera.cx - 0.5], [0, camera.fy, camera.cy - 0.5], [0, 0, 1]]
+    distortion = [*camera.distortion, *[0] * 8][: _COEFFICIENTS[_model(camera)]]
+    return [list(map(float, row)) for row in matrix], list(map(float, distortion))
+
+
+def _model(camera: Camera) -> str:
     pinhole_model = "rational_polynomial" if len(camera.distortion) > 5 else "plumb_bob"
-    model = "equidistant" if camera.fisheye else pinhole_model
-    fx, fy, cx, cy = camera.fx, camera.fy, camera.cx - 0.5, camera.cy - 0.5
+    return "equidistant" if camera.fisheye else pinhole_model
+
+
+def write_camera(camera: Camera, path: Path, *, about: Mapping[str, object] | None = None) -> None:
+    """`about` goes under a key of its own, which ROS ignores."""
+    (across, down, last), distortion = to_opencv(camera)
     info = {
         "image_width": int(camera.width),
         "image_height": int(camera.height),
         "camera_name": "camera",
-        "camera_matrix": _matrix(3, fx, 0, cx, 0, fy, cy, 0, 0, 1),
-        "distortion_model": model,
-        "distortion_coefficients": _matrix(1, *(*camera.distortion, *[0] * 8)[: _COEFFICIENTS[model]]),
+        "camera_matrix": _matrix(3, *across, *down, *last),
+        "distortion_model": _model(camera),
+        "distortion_coefficients": _matrix(1, *distortion),
         "rectification_matrix": _matrix(3, 1, 0, 0, 0, 1, 0, 0, 0, 1),
-        "projection_matrix": _matrix(3, fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0),
+        "projection_matrix": _matrix(3, *across, 0, *down, 0, *last, 0),
+        **({"skytrail": dict(about)} if about else {}),
     }
     path.write_text(yaml.safe_dump(info, sort_keys=False, default_flow_style=None), encoding="utf-8")
 

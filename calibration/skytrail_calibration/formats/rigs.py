@@ -1,0 +1,54 @@
+"""Between a file's cameras and a `Rig`."""
+
+from itertools import combinations
+
+import numpy as np
+
+from skytrail.errors import SkytrailError
+from skytrail_calibration.formats.entry import Cameras, Entry, Pose
+from skytrail_calibration.rig.model import Clock, Finding, Rig, RigCamera
+
+_NO_UNIT = "the rig's file does not state its unit of length; give --unit to `skytrail calibrate convert`"
+
+
+def rig_of(cameras: Cameras) -> Rig:
+    placed = {
+        entry.name: RigCamera(
+            entry.name,
+            entry.lens,
+            pose.position * (cameras.unit_m or 1.0),
+            pose.world_from_camera,
+            Clock(entry.clock_offset_s),
+        )
+        for entry, pose in zip(cameras.entries, poses_of(cameras), strict=True)
+    }
+    findings = () if cameras.unit_m else (Finding("scale", "", _NO_UNIT),)
+    return Rig(placed, scale_known=cameras.unit_m is not None, up_known=cameras.z_is_up, findings=findings)
+
+
+def poses_of(cameras: Cameras) -> list[Pose]:
+    """Refuses cameras that do not make a rig."""
+    poses = {entry.name: entry.pose for entry in cameras.entries if entry.pose}
+    if unplaced := [entry.name for entry in cameras.entries if not entry.pose]:
+        raise SkytrailError(f"{unplaced[0]} has a lens but no pose, so this is not a rig")
+    for one, other in combinations(poses, 2):
+        if np.allclose(*(np.append(*poses[name]) for name in (one, other)), rtol=1e-7):
+            raise SkytrailError(
+                f"{one} and {other} have the very same pose, so one is a copy or was never placed; "
+                "calibrate again, or pick the others with `skytrail calibrate convert --camera`"
+            )
+    return list(poses.values())
+
+
+def cameras_of(rig: Rig) -> Cameras:
+    """A moving camera has no pose."""
+    entries = [
+        Entry(
+            name,
+            camera.lens,
+            None if camera.mounting else Pose(camera.position_m, camera.enu_from_camera),
+            camera.clock.offset_s,
+        )
+        for name, camera in rig.cameras.items()
+    ]
+    return Cameras(entries, 1.0 if rig.scale_known else None, rig.up_known)

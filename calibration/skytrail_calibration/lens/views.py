@@ -1,0 +1,131 @@
+"""From pictures to the sharp and varied views of the board that are worth fitting."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from skytrail.arrays import Floats, Image
+from skytrail.errors import SkytrailError
+from skytrail_calibration.lens.board import Board
+from skytrail_calibration.lens.corners import Corners, find_corners, with_family
+from skytrail_calibration.lens.misfit import why_not_found
+from skytrail_calibration.lens.pictures import Picture, pictures
+
+MOST_VIEWS = 60
+_SAME_VIEW = 0.004
+"""Of the picture's diagonal. A view repeated adds nothing but false confidence."""
+_BLURRED = 2.0
+"""Times the blur of the sharper views."""
+_THREADS = min(os.cpu_count() or 1, 4)
+_KEPT_TO_DIAGNOSE = 4
+
+
+class View(NamedTuple):
+    name: str
+    corners: Corners
+    blur_px: float
+
+
+@dataclass
+class Views:
+    board: Board
+    size: tuple[int, int] = (0, 0)
+    searched: int = 0
+    chosen: list[View] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    """The pictures' names, by the reason."""
+
+    def leave_out(self, reason: str, name: str) -> None:
+        self.left_out.setdefault(reason, []).append(name)
+
+
+def gather_views(sources: Sequence[Path], board: Board) -> Views:
+    views, found, misses = Views(board), [], list[Image]()
+    for name, grey, view in _search(pictures(sources), views):
+        size = (grey.shape[1], grey.shape[0])
+        if views.searched and size != views.size:
+            raise SkytrailError(
+                f"{name} is {size[0]}x{size[1]}, but the pictures before it are {views.size[0]}x"
+                f"{views.size[1]}; give one camera's pictures, all in one mode and one way up"
+            )
+        views.size, views.searched = size, views.searched + 1
+        if view:
+            found.append(view)
+        else:
+            views.leave_out("no board", name)
+            # The 1st, 2nd, 4th and so on, since a video often starts without the board.
+            if (views.searched - len(found)).bit_count() == 1:
+                misses = [grey, *misses][:_KEPT_TO_DIAGNOSE]
+    if len(found) < views.searched / 2 and (cause := why_not_found(misses, board)):
+        raise SkytrailError(cause)
+    views.chosen = _varied(_sharp(found, views), views) if found else []
+    return views
+
+
+def _search(remaining: Iterator[Picture], views: Views) -> Iterator[tuple[str, Image, View | None]]:
+    """In order, on several threads, with only a few pictures in memory."""
+    while views.board.marker_m and not views.board.dictionary and (picture := next(remaining, None)):
+        views.board = with_family(picture.grey(), views.board)
+        yield _look(picture, views.board)
+    with ThreadPoolExecutor(_THREADS) as threads:
+        waiting: deque[Future[tuple[str, Image, View | None]]] = deque()
+        for picture in remaining:
+            waiting.append(threads.submit(_look, picture, views.board))
+            if len(waiting) > 2 * _THREADS:
+                yield waiting.popleft().result()
+        yield from (outcome.result() for outcome in waiting)
+
+
+def _look(picture: Picture, board: Board) -> tuple[str, Image, View | None]:
+    grey = picture.grey()
+    corners = find_corners(grey, board, thorough=not picture.is_frame)
+    return picture.name, grey, corners and View(picture.name, corners, _blur_px(grey, corners.pixels))
+
+
+def _blur_px(grey: Image, pixels: Floats) -> float:
+    """The width of the edges beside the corners, in the direction in which they are widest."""
+    patches = np.array([cv2.getRectSubPix(grey, (17, 17), at) for at in pixels[::4].tolist()], np.float32)
+    slopes = [np.abs(np.diff(patches, axis=axis)).max(axis=(1, 2)) for axis in (1, 2)]
+    return float(np.median(np.ptp(patches, axis=(1, 2)) / (np.minimum(*slopes) + 1)))
+
+
+def _sharp(found: list[View], views: Views) -> list[View]:
+    limit_px = _BLURRED * np.quantile([view.blur_px for view in found], 0.25)
+    for view in found:
+        if view.blur_px > limit_px:
+            views.leave_out("blurred", view.name)
+    return [view for view in found if view.blur_px <= limit_px]
+
+
+def _varied(found: list[View], views: Views) -> list[View]:
+    """The sharpest of each set of like views, with the sets widened until there are few enough."""
+    outlines = np.array([_outline(view.corners) for view in found]) / np.hypot(*views.size)
+    by_sharpness, near = np.argsort([view.blur_px for view in found], kind="stable"), _SAME_VIEW
+    while len(kept := _apart(outlines, by_sharpness.tolist(), near)) > MOST_VIEWS:
+        near *= 1.2
+    for at, view in enumerate(found):
+        if at not in kept:
+            views.leave_out("like another", view.name)
+    return [found[at] for at in sorted(kept)]
+
+
+def _outline(corners: Corners) -> Floats:
+    """The mean pixel, and how the pixels spread with each term of the place on the board."""
+    x, y = ((axis - axis.mean()) / axis.std() for axis in corners.points_m.T[:2])
+    return np.asarray(np.ravel([x**0, x, y, x * y] @ corners.pixels / len(x)))
+
+
+def _apart(outlines: Floats, order: list[int], near: float) -> list[int]:
+    kept, is_taken = [], np.zeros(len(outlines), bool)
+    for at in order:
+        if not is_taken[at]:
+            kept.append(at)
+            is_taken |= np.linalg.norm(outlines - outlines[at], axis=1) < near
+    return kept
