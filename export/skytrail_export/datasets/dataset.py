@@ -1,5 +1,6 @@
 """Labelled pictures, whatever format they came from."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,10 +10,12 @@ from typing import NamedTuple
 from skytrail.geometry.box import Box
 
 SPLITS = ("train", "val", "test")
+SPLIT_WORD = re.compile(r"(?<![a-z])(?:(train)(?:ing|val)?|(val)(?:id|idation)?|(test)(?:ing)?)(?![a-z])")
 ATHLETE, GATE = "athlete", "gate"
 
 VIDEO_MARK = "__"
 """In a picture's name it ends the name of its video. Only names survive a trip through a labelling tool."""
+_UPLOAD_PREFIX = re.compile(r"^(?!20\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?:-|__)(?=.*[^\W\d_]|.*__)")
 
 
 class Label(NamedTuple):
@@ -48,9 +51,34 @@ class Dataset:
         return [sample for sample in self.samples if sample.split == split]
 
 
+class Interval:
+    """Picks the first frame of each stretch of this length. With 0, it picks them all."""
+
+    def __init__(self, every_s: float) -> None:
+        self._every_s = every_s
+        self._due_s = -math.inf
+
+    def is_due(self, time_s: float) -> bool:
+        # Timestamps are rounded, often to a millisecond.
+        if time_s < self._due_s - 1e-3:
+            return False
+        keeps_time = time_s < self._due_s + self._every_s
+        self._due_s = (self._due_s if keeps_time else time_s) + self._every_s
+        return True
+
+
 def plain_name(text: str) -> str:
     """A video's name as part of a file's name, which every tool keeps as it is."""
     return re.sub(r"[\W_]+", lambda run: "_" if run[0] == "_" else "-", text).strip("-_")[:80] or "video"
+
+
+def original_stem(stem: str) -> str:
+    """Without the eight hexadecimal digits that Label Studio puts in front. A date is not taken for them."""
+    return _UPLOAD_PREFIX.sub("", stem)
+
+
+def video_in(stem: str) -> str | None:
+    return original_stem(stem).rpartition(VIDEO_MARK)[0].partition(VIDEO_MARK)[0] or None
 
 
 def frame_name(video: str, number: int) -> str:

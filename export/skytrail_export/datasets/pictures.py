@@ -1,12 +1,14 @@
 """Image files: what they are, and their pixels."""
 
 import warnings
+from collections.abc import Iterable
 from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
 import PIL.Image
+from numpy.typing import NDArray
 from PIL.ExifTags import Base
 
 from skytrail.arrays import Image
@@ -17,6 +19,7 @@ from skytrail_export.datasets.dataset import Sample
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 THUMBNAIL_PX = 32
 _JPEG_QUALITY = 95
+_GREY = 114
 _TURNS = {2: "x", 3: "xy", 4: "y", 5: "t", 6: "tx", 7: "txy", 8: "ty"}
 """What makes each EXIF orientation upright: a transposition first, then mirrorings of x and y."""
 
@@ -30,13 +33,13 @@ def inspect(path: Path) -> Sample:
         with PIL.Image.open(BytesIO(path.read_bytes())) as image:
             width, height = image.size
             orientation = image.getexif().get(Base.Orientation, 1) if "exif" in image.info else 1
-            image.draft("L", (THUMBNAIL_PX, THUMBNAIL_PX))
-            grey = np.asarray(image.convert("L"))
+            _, extent = image.draft("L", (2 * THUMBNAIL_PX,) * 2) or (None, None)
+            grey = image if image.mode == "L" else image.convert("L")
+            small = np.asarray(grey.resize((THUMBNAIL_PX,) * 2, PIL.Image.Resampling.BILINEAR, extent))
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
         is_unknown = isinstance(error, PIL.UnidentifiedImageError)
         raise SkytrailError("not an image" if is_unknown else f"not a readable image ({error})") from error
     turns = _TURNS.get(orientation, "")
-    small = cv2.resize(grey, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
     small = (small.T if "t" in turns else small)[:: -1 if "y" in turns else 1, :: -1 if "x" in turns else 1]
     size = (height, width) if "t" in turns else (width, height)
     return Sample(path, size, orientation=orientation if turns else 1, thumbnail=small.tobytes())
@@ -64,3 +67,19 @@ def load(path: Path) -> Image:
 def save(path: Path, image: Image) -> None:
     """As JPEG. `imwrite` would pass over a full disk in silence."""
     path.write_bytes(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1].data)
+
+
+def painted_out(sample: Sample) -> Image:
+    """The upright picture, grey in its ignored regions except where a label overlaps them."""
+    image = load(sample.image)
+    if sample.ignored:
+        hidden = np.zeros(image.shape[:2], bool)
+        _fill(hidden, sample.ignored, value=True)
+        _fill(hidden, (label.box for label in sample.labels), value=False)
+        image[hidden] = _GREY
+    return image
+
+
+def _fill(mask: NDArray[np.bool_], boxes: Iterable[Box], *, value: bool) -> None:
+    for x, y, w, h in boxes:
+        mask[round(y) : round(y + h), round(x) : round(x + w)] = value

@@ -14,7 +14,6 @@ import cv2
 import numpy as np
 
 from skytrail.arrays import Floats, Image
-from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.window import Window, cut
@@ -28,7 +27,6 @@ from skytrail_hil.world.course import DISCIPLINES
 from skytrail_hil.world.spec import PisteSpec
 
 NAMES = (ATHLETE, GATE)
-FEWEST = 10
 
 _FRAME = 1280, 720
 _HELD_OUT = 0.1
@@ -60,9 +58,10 @@ def simulate(
     advance: Callable[[int], None] = lambda _: None,
 ) -> Path:
     """Write windows of `size` px, or whole frames for None. The same seed gives the same files."""
-    if count < FEWEST:
-        raise SkytrailError(f"three splits need at least {FEWEST} pictures, not {count}")
-    visits = list(_visits(count, _WINDOWS_A_WORLD if size else _FRAMES_A_WORLD, seed))
+    a_world = _WINDOWS_A_WORLD if size else _FRAMES_A_WORLD
+    visits = list(_visits(count, a_world, seed))
+    # Starting a process costs as much as a world or two.
+    workers = min(workers, count // (4 * a_world) + 1)
     with whole_folder(out, overwrite=overwrite) as folder:
         visit = partial(_visit, folder, size)
         # The first is drawn here, so that the workers find Numba's cache filled.
@@ -95,19 +94,17 @@ def _visit(folder: Path, size: int | None, visit: _Visit) -> int:
 
 
 def _world(discipline: str, random: Random) -> World:
-    spec = WorldSpec.model_validate(
-        {
-            "discipline": discipline,
+    spec: dict[str, object] = {"discipline": discipline, "bystanders": random.randint(3, 12)}
+    if discipline != "halfpipe":
+        spec |= {
             "terrain": PisteSpec(slope_deg=random.uniform(8, 34)),
             "length_m": random.uniform(200, 300),
             "fall_at": random.uniform(0.5, 0.8) if random.random() < 0.5 else None,
             "crossing_at": (random.uniform(0.2, 0.5),),
             "groves_at": (random.uniform(0.15, 0.85),) * (random.random() < 0.6),
-            "bystanders": random.randint(3, 12),
         }
-    )
     # Far above the seeds that people give to `hil run`, so that no flight meets a world from the set.
-    return World(spec, random.randrange(2**40, 2**48))
+    return World(WorldSpec.model_validate(spec), random.randrange(2**40, 2**48))
 
 
 class _Studio:
@@ -142,6 +139,9 @@ class _Studio:
         world = self._world
         if world.fall_s is not None and self._random.random() < 0.2:
             return self._random.uniform(world.fall_s, world.stop_s)
+        if world.pipe and self._random.random() < 0.5:
+            hit = self._random.choice(world.pipe.hits)
+            return hit.take_off_s + self._random.random() * hit.air_time_s
         return self._random.uniform(world.start_s - 1, world.stop_s)
 
     def _shot(self, time_s: float) -> tuple[Exposure, tuple[str, int]]:
@@ -153,7 +153,7 @@ class _Studio:
         else:
             subject = ATHLETE, random.randrange(len(world.crowd.kits)) if draw > 1 - _ON_ANOTHER else 0
             target_m = world.joints_ned_m(time_s)[subject[1], body.PELVIS]
-        is_drone = random.random() > _FROM_THE_GROUND
+        is_drone = random.random() > _FROM_THE_GROUND * (2 if world.pipe else 1)
         eye_m = self._place(target_m, is_drone=is_drone)
         off_centre = self._rng.normal(0, 0.06 * self._lens.fov_rad, 3)
         aim_m = target_m + off_centre * np.linalg.norm(target_m - eye_m)
@@ -164,6 +164,10 @@ class _Studio:
 
     def _place(self, target_m: Floats, *, is_drone: bool) -> Floats:
         random = self._random
+        if self._world.pipe and not is_drone and random.random() < 0.6:
+            return np.asarray(
+                random.choice(self._world.pipe.viewpoints(8))[0] + self._rng.uniform(-1.5, 1.5, 3)
+            )
         away_m = log_uniform(10, 60, random) if is_drone else log_uniform(7, 80, random)
         offset_m = cmath.rect(away_m, random.uniform(0, math.tau))
         north_m, east_m = target_m[0] + offset_m.real, target_m[1] + offset_m.imag

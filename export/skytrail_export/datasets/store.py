@@ -8,14 +8,30 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from skytrail.errors import SkytrailError
 from skytrail.arrays import Image
+from skytrail.errors import SkytrailError
 from skytrail_export.datasets.dataset import Label, Sample
 from skytrail_export.datasets.pictures import save
 
 YAML_NAME = "data.yaml"
 VERSION_KEY, VERSION = "skytrail_version", 1
 WINDOWS_KEY = "windows"
+FOR_CVAT, FOR_LABEL_STUDIO, LABEL_STUDIO_CONFIG = "cvat.json", "label-studio.json", "label-studio.xml"
+
+
+@contextmanager
+def scratch_for(out: Path, *, overwrite: bool) -> Iterator[Path]:
+    """A hidden folder in `out`, which must be free. /tmp may be too small for the frames of a video."""
+    if _earlier_results(out) and not overwrite:
+        raise SkytrailError(f"{out} already holds a dataset; choose another --out, or pass --overwrite")
+    is_new = not out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
+            yield Path(scratch)
+    finally:
+        if is_new and not any(out.iterdir()):
+            out.rmdir()
 
 
 @contextmanager
@@ -24,23 +40,28 @@ def whole_folder(out: Path, *, overwrite: bool) -> Iterator[Path]:
 
     Only a dataset that Skytrail wrote is ever replaced, and whatever else lies beside it stays.
     """
-    earlier = _earlier_results(out)
-    if earlier and not overwrite:
-        raise SkytrailError(f"{out} already holds a dataset; choose another --out, or pass --overwrite")
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
-        new, old = Path(scratch, "new"), Path(scratch, "old")
+    with scratch_for(out, overwrite=overwrite) as scratch:
+        new, old = scratch / "new", scratch / "old"
         new.mkdir()
         old.mkdir()
         yield new
-        for path in sorted(earlier, key=lambda path: path.name != YAML_NAME):
+        for path in _earlier_results(out):
             path.rename(old / path.name)
         for path in sorted(new.iterdir(), key=lambda path: path.name == YAML_NAME):
             path.rename(out / path.name)
 
 
 def _earlier_results(out: Path) -> list[Path]:
-    patterns = (YAML_NAME, "images", "labels", "cvat", "label-studio", "fold-[0-9]*.yaml", "fold-[0-9]*.txt")
+    patterns = (
+        YAML_NAME,
+        "images",
+        "labels",
+        FOR_CVAT,
+        FOR_LABEL_STUDIO,
+        LABEL_STUDIO_CONFIG,
+        "fold-[0-9]*.yaml",
+        "fold-[0-9]*.txt",
+    )
     found = [path for pattern in patterns for path in out.glob(pattern)]
     if found and not (found[0].name == YAML_NAME and VERSION_KEY.encode() in found[0].read_bytes()):
         raise SkytrailError(

@@ -45,6 +45,10 @@ class _Blind(NamedTuple):
         return Detections(np.empty((0, 4)), np.empty(0))
 
 
+def eye(size: int) -> Eye:
+    return Eye(_Blind((size, size)))
+
+
 def following_window(box: Box, size: int, random: Random) -> Window:
     """On an athlete who is held: a little off centre, wider with doubt, sometimes turned or mirrored."""
     view = UPRIGHT if random.random() < _UPRIGHT_SHARE else random.choice(VIEWS[1:])
@@ -52,7 +56,7 @@ def following_window(box: Box, size: int, random: Random) -> Window:
     x, y = (at + random.gauss(0, 0.07 + 0.2 * doubt) * max(box.w, box.h) for at in box.centre)
     aim = Box.around(x, y, *(side * random.lognormvariate(0, _SETTINGS.size_noise) for side in box[2:]))
     fill = 1 / (1 / _SETTINGS.window_fill + doubt)
-    window = Eye(_Blind((size, size))).window_on(aim, fill, _SETTINGS.stretch, view)
+    window = eye(size).window_on(aim, fill, _SETTINGS.stretch, view)
     return window._replace(w=window.w * random.choice((1, -1)))
 
 
@@ -75,7 +79,7 @@ def flight_window(boxes: Sequence[Box], frame: tuple[int, int], size: int, rando
 
 
 def _tile(centre: Point, length_px: float, size: int, random: Random) -> Window:
-    window = Eye(_Blind((size, size))).window(centre, length_px, _SETTINGS.search_fill)
+    window = eye(size).window(centre, length_px, _SETTINGS.search_fill)
     turn_rad = math.radians(random.choice(_TILE_TURNS_DEG))
     return window._replace(w=window.w * random.choice((1, -1)), turn_rad=turn_rad)
 

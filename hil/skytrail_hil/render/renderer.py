@@ -114,9 +114,7 @@ class Renderer:
         world, look = self._world, self._look
         limbs, limbs_before = (body.limbs(world.joints_ned_m(t)) for t in (time_s, time_s - EXPOSURE_S))
         moved_m = (limbs - limbs_before)[:, :, 0, :3].reshape(-1, 3)
-        limb_shadows = shadows_of(
-            world, look.to_sun_ned, limbs, world.ground.under(world.positions_ned_m(time_s))
-        )
+        limb_shadows = shadows_of(world, look.to_sun_ned, limbs, world.shadows_ned_m(time_s, look.to_sun_ned))
         shadows = self._strokes(limb_shadows, moved_m, look.gate_shadows, exposure, part)
         solids.paint_shadows(image, shadows.discs, shadows.blurs_px, look.shadow_bgr, ranges_m)
         seen, strokes, blurs_px = self._strokes(limbs, moved_m, look.scenery, exposure, part)
