@@ -12,6 +12,8 @@ class Parameter(NamedTuple):
     initial: Any
     """Tried first. It lies in the distribution."""
     distribution: BaseDistribution
+    note: str = ""
+    """Stands beside it in the table of values."""
 
 
 class Goal(NamedTuple):

@@ -27,6 +27,10 @@ OriginOption = Annotated[
         help="The truth counts pixels from this. Default: 1 for UAV123 and groundtruth_rect.txt, else 0.",
     ),
 ]
+FpsOption = Annotated[
+    float | None,
+    typer.Option(help="Frames a second of img folders (30 if not given), or to replace a video's times."),
+]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in --out.")]
 
 
@@ -65,10 +69,7 @@ def run(
     model: options.ModelOption = None,
     engine: options.EngineOption = None,
     profile: options.ProfileOption = None,
-    fps: Annotated[
-        float | None,
-        typer.Option(help="Frames a second of img folders (30 if not given), or to replace a video's times."),
-    ] = None,
+    fps: FpsOption = None,
     video: options.VideoOption = False,
     rule: RuleOption = Rule.VISIBLE,
     only: OnlyOption = None,

@@ -1,0 +1,102 @@
+"""A search space as the unit cube, in which every parameter has one coordinate."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from skytrail.arrays import Floats
+
+
+class _Numbers:
+    """Each step gets a whole cell, the first and the last too."""
+
+    def __init__(self, distribution: FloatDistribution | IntDistribution) -> None:
+        self._of = distribution
+        half_step = (distribution.step or 0) / 2
+        self._start = self._warp(distribution.low - half_step)
+        self._span = self._warp(distribution.high + half_step) - self._start
+        self.cell = 0.0 if distribution.log else 2 * half_step / self._span
+
+    def _warp(self, values: Any) -> Any:
+        return np.log(values) if self._of.log else values
+
+    def _values(self, coordinates: Any) -> Any:
+        values, (low, step) = self._start + coordinates * self._span, (self._of.low, self._of.step)
+        values = np.exp(values) if self._of.log else values
+        return np.clip(low + np.round((values - low) / step) * step if step else values, low, self._of.high)
+
+    def coordinate(self, value: Any) -> float:
+        is_inside = isinstance(value, int | float) and self._of.low <= value <= self._of.high
+        return float((self._warp(value) - self._start) / self._span) if is_inside else math.nan
+
+    def value(self, coordinate: float) -> Any:
+        return (int if isinstance(self._of, IntDistribution) else float)(self._values(coordinate))
+
+    def snap(self, coordinates: Floats) -> Any:
+        return (
+            (self._warp(self._values(coordinates)) - self._start) / self._span
+            if self._of.step
+            else coordinates
+        )
+
+
+class _Choices:
+    def __init__(self, distribution: CategoricalDistribution) -> None:
+        self._of = distribution
+        self.count = len(distribution.choices)
+        self.cell = 1 / self.count
+
+    def index(self, coordinates: Any) -> Any:
+        return np.minimum(coordinates * self.count, self.count - 1).astype(int)
+
+    def coordinate(self, value: Any) -> float:
+        return (self._of.to_internal_repr(value) + 0.5) * self.cell if value in self._of.choices else math.nan
+
+    def value(self, coordinate: float) -> Any:
+        return self._of.choices[self.index(coordinate)]
+
+    def snap(self, coordinates: Floats) -> Any:
+        return (self.index(coordinates) + 0.5) * self.cell
+
+
+def _axis(distribution: BaseDistribution) -> _Numbers | _Choices:
+    if isinstance(distribution, CategoricalDistribution):
+        return _Choices(distribution)
+    assert isinstance(distribution, FloatDistribution | IntDistribution)
+    return _Numbers(distribution)
+
+
+class Cube:
+    def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
+        self._axes = {name: _axis(distribution) for name, distribution in space.items()}
+        self.size = len(space)
+        self.cells = np.array([axis.cell for axis in self._axes.values()])
+        """The width of one step along each coordinate; 0 where there are no even steps."""
+        self.is_choice = np.array([isinstance(axis, _Choices) for axis in self._axes.values()])
+
+    def point(self, params: Mapping[str, Any]) -> list[float]:
+        """NaN stands for a parameter that is missing, or outside today's range."""
+        return [
+            axis.coordinate(params[name]) if name in params else math.nan for name, axis in self._axes.items()
+        ]
+
+    def params(self, point: Floats) -> dict[str, Any]:
+        return {name: axis.value(at) for (name, axis), at in zip(self._axes.items(), point, strict=True)}
+
+    def snap(self, points: Floats) -> Floats:
+        """The nearest points whose values are allowed."""
+        return np.column_stack(
+            [axis.snap(at) for axis, at in zip(self._axes.values(), points.T, strict=True)]
+        )
+
+    def features(self, points: Floats) -> Floats:
+        """Coordinates for measuring distance, in which all of a parameter's choices lie equally far apart."""
+        choices = [
+            0.3 * np.eye(axis.count)[axis.index(at)]
+            for axis, at in zip(self._axes.values(), points.T, strict=True)
+            if isinstance(axis, _Choices)
+        ]
+        return np.hstack([points[:, ~self.is_choice], *choices])

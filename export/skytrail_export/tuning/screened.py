@@ -1,0 +1,114 @@
+"""Our variant: the chimps hunt on a surrogate, and only their best find costs a trial.
+
+Only differences between points appear, so no part of a range is favoured.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from skytrail.arrays import Floats
+from skytrail_export.tuning.chimps import LEADERS, chaos, hunt
+from skytrail_export.tuning.cube import Cube
+from skytrail_export.tuning.history import History
+from skytrail_export.tuning.pareto import chebyshev, normalised
+from skytrail_export.tuning.surrogate import Surrogate
+
+_OPENING_TRIALS, _OPENING_SD = 8, 0.2
+_MODELLED = 110
+"""The most trials in the surrogate, whose cost grows with the cube of this."""
+_TROOP, _CANDIDATES, _STRAYS = 12, 64, 16
+_ROUNDS, _NARROWING = 4, 0.7
+_RADIUS_PER_F = 0.16
+_FIRST_HOPE, _LAST_HOPE = 1.5, 0.5
+"""Standard deviations in a candidate's favour."""
+
+_Judge = Callable[[Floats, float], Floats]
+
+
+def scatter(
+    centre: Floats, cube: Cube, rng: np.random.Generator, count: int, widening: float = 1.0
+) -> Floats:
+    """Points around `centre`, with any of the choices."""
+    sd = widening * np.maximum(_OPENING_SD, cube.cells)
+    points = _reflected(centre + sd * rng.normal(size=(count, cube.size)))
+    return cube.snap(np.where(cube.is_choice, rng.random(points.shape), points))
+
+
+def propose(history: History, cube: Cube, budget: int, rng: np.random.Generator) -> Floats:
+    opening = min(_OPENING_TRIALS, max(budget // 3, LEADERS))
+    if len(history.points) < opening or not np.ptp(history.costs, axis=0).any():
+        return _opening_move(history, cube, rng, opening)
+    progress = min((history.count - opening + 1) / max(budget - opening + 1, 1), 1.0)
+    f = _f(history.count % LEADERS, progress, max((budget - opening) / LEADERS, 2))
+    points, judge = _modelled(history, cube, rng)
+    troop = points[np.argsort(judge(points, 0.0))[:_TROOP]]
+    radius = max(math.sqrt(troop[:LEADERS, ~cube.is_choice].var(axis=0).sum() / cube.size), _RADIUS_PER_F * f)
+    elbow_room = radius * math.sqrt(cube.size) / 4
+    kept = rng.random((_STRAYS, cube.size))
+    for _ in range(_ROUNDS):
+        candidates = cube.snap(np.vstack([_moves(troop, cube, f, radius, rng), kept]))
+        costs = judge(candidates, _FIRST_HOPE + progress * (_LAST_HOPE - _FIRST_HOPE))
+        troop = candidates[np.lexsort([costs, _crowding(candidates, history, elbow_room)])[:_TROOP]]
+        kept, radius = troop[:LEADERS], radius * _NARROWING
+    return np.asarray(troop[0])
+
+
+def _opening_move(history: History, cube: Cube, rng: np.random.Generator, opening: int) -> Floats:
+    """Around the first trial, which is usually the defaults; ever wider while nothing makes a difference."""
+    first = np.vstack([history.points, history.pending, np.full(cube.size, 0.5)])[0]
+    candidates = scatter(first, cube, rng, _CANDIDATES, max(len(history.points) / opening, 1))
+    return np.asarray(candidates[_crowding(candidates, history, 0).argmin()])
+
+
+def _f(group: int, progress: float, rounds: float) -> float:
+    """ChOA2's four curves from 2.5 to 0.5, one for each kind of chimp."""
+    attacker = 2.5 - 2 * math.log(max(progress * rounds, 1)) / math.log(rounds)
+    chaser = 0.5 + 2 * math.exp(-16 * progress**2)
+    return (attacker, 2.5 - 2 * progress**3, chaser, 0.5 + 2 * (1 - progress) ** 2)[group]
+
+
+def _modelled(history: History, cube: Cube, rng: np.random.Generator) -> tuple[Floats, _Judge]:
+    """The best and the latest points, and one cost for any point. Each trial weighs the objectives anew."""
+    weights = rng.dirichlet(np.ones(history.costs.shape[1]))
+    costs = normalised(history.costs, history.costs)
+    priority = np.arange(len(costs))
+    priority[np.argsort(chebyshev(costs, weights))[: _MODELLED // 2]] = len(costs)
+    rows = np.argsort(priority, kind="stable")[-_MODELLED:]
+    surrogates = [Surrogate(cube.features(history.points[rows]), column) for column in costs[rows].T]
+
+    def judge(points: Floats, hope: float) -> Floats:
+        features = cube.features(points)
+        return chebyshev(np.column_stack([each.predict(features, hope) for each in surrogates]), weights)
+
+    return history.points[rows], judge
+
+
+def _moves(troop: Floats, cube: Cube, f: float, radius: float, rng: np.random.Generator) -> Floats:
+    """Half of the candidates hunt, and half are relocated beside a leader."""
+    leaders, shape = troop[:LEADERS], (_CANDIDATES, cube.size)
+    reach, m, x = np.maximum(radius, cube.cells), chaos(rng, shape, 4), rng.choice(troop, _CANDIDATES)
+    hunted = hunt(
+        rng, leaders, f, lambda leader, c: np.maximum(c * m * np.abs(leader - x), reach / f), _CANDIDATES
+    )
+    changed = rng.random(shape) < 0.5
+    changed[np.arange(_CANDIDATES), rng.integers(cube.size, size=_CANDIDATES)] = True
+    relocated = rng.choice(leaders, _CANDIDATES) + changed * rng.choice([-1, 1], shape) * reach * m
+    moved = _reflected(np.vstack([hunted, relocated]))
+    # Choices have no order and no mean: each is a leader's, or now and then any.
+    is_new = rng.random(moved.shape) < 1 / (2 + cube.is_choice.sum())
+    choices = np.where(is_new, rng.random(moved.shape), rng.choice(leaders, len(moved)))
+    return np.where(cube.is_choice, choices, moved)
+
+
+def _crowding(candidates: Floats, history: History, elbow_room: float) -> Floats:
+    """2 for a repeat, 1 for being near what another worker is trying, else 0."""
+    to_pending = cdist(candidates, history.pending).min(axis=1, initial=np.inf)
+    to_any = np.minimum(cdist(candidates, history.points).min(axis=1, initial=np.inf), to_pending)
+    return np.where(to_any < 1e-9, 2.0, to_pending < elbow_room)
+
+
+def _reflected(points: Floats) -> Floats:
+    return np.asarray(1 - np.abs(points % 2 - 1))
