@@ -28,6 +28,8 @@ _CAUCHY_SIGMAS = 2.5
 _MARK_SIGMA_PX, _MARKS_WORTH = 1.5, 8
 """More corners than that share their errors."""
 _DRIFT_MEMORY_S, _DRIFT_BETWEEN_KNOTS_M, _MOST_KNOTS = 100.0, 0.15, 400
+_WANDER_KNOT_S, _WANDER_SIGMA_S, _LEAST_WANDER_S = 10.0, 0.02, 0.004
+_LEAST_SHARE = 0.8
 _LOOSE_RAD, _LOOSE_SHARE, _LOOSE_S = 0.2, 0.5, 2.0
 """How far a step may go where nothing holds it. They also bound the uncertainties."""
 _HELD = 0
@@ -80,7 +82,7 @@ def adjust(
     problem = _Problem(state.cameras, sightings, stands, ties, float(np.median(met.range_m)))
     misses, damping = problem.misses(state), 1e-7
     for _ in range(_ROUGH_STEPS if is_rough else _STEPS):
-        noise = {name: sightings[name].noise(misses[name]) for name in cameras}
+        noise = _noise(sightings, misses)
         cost, reduced = problem.cost(state, misses, noise), problem.reduced(state, misses, noise, _STIFFNESS)
         gain = 0.0
         for _ in range(5):
@@ -92,11 +94,42 @@ def adjust(
             damping = max(30 * damping, 1e-6)
         if gain < _SETTLED + 1e-4 * cost:
             break
-    noise = {name: sightings[name].noise(misses[name]) for name in cameras}
+    noise = _noise(sightings, misses)
     normal = problem.reduced(state, misses, noise, _LEAST_STIFFNESS).normal
     covariance = _solved(normal, np.eye(len(normal)))
     covariance[_HELD] = 0
     return Fit(*state, sightings, misses, noise, covariance, problem.slots)
+
+
+def _noise(sightings: Mapping[str, Sightings], misses: Mapping[str, Misses]) -> dict[str, Noise]:
+    """The path follows whichever view counts most, and hides its errors, so none may count far above the rest."""
+    own = {name: seen.noise(misses[name]) for name, seen in sightings.items()}
+    counts = [len(seen) * seen.step_s + 1e-9 for seen in sightings.values()]
+    scale, memory_s = np.exp(np.average(np.log(list(own.values())), axis=0, weights=counts))
+    memory_s = np.average([noise.memory_s for noise in own.values()], weights=counts)
+    return {
+        name: Noise(max(noise.scale, _LEAST_SHARE * scale), max(noise.memory_s, memory_s))
+        for name, noise in own.items()
+    }
+
+
+def with_uneven_clock(fit: Fit) -> dict[str, RigCamera]:
+    """Let the clock wander that most needs to, if any does. Phones vary their frame rate, and say nothing."""
+    wander_s = {
+        name: seen.wander_s(fit.cameras[name], fit.splines, _WANDER_KNOT_S)
+        for name, seen in fit.sightings.items()
+        if len(seen) and not len(unknowns.knots_of(fit.cameras[name]))
+    }
+    name = max(wander_s, key=wander_s.__getitem__, default="")
+    if wander_s.get(name, 0) < _LEAST_WANDER_S:
+        return {}
+    knots_s = _knots_s(fit.sightings[name], _WANDER_KNOT_S)
+    return {name: replace(fit.cameras[name], wander=np.column_stack([knots_s, np.zeros_like(knots_s)]))}
+
+
+def _knots_s(seen: Sightings, step_s: float) -> Floats:
+    before = np.unique(seen.seen.time_s // step_s)
+    return np.union1d(before, before + 1) * step_s
 
 
 def _solved(normal: Floats, right: Floats) -> Floats:
@@ -120,8 +153,7 @@ def _with_knots(cameras: Mapping[str, RigCamera], sightings: Mapping[str, Sighti
         if camera.mounting and len(seen := sightings[name]):
             step_s = _DRIFT_MEMORY_S / 2 * (_DRIFT_BETWEEN_KNOTS_M / _drift_sigma_m(seen.track).max()) ** 2
             step_s = max(min(max(step_s, 1.0), 15.0), shared_s / _MOST_KNOTS)
-            before = np.unique(seen.seen.time_s // step_s)
-            knots_s = np.union1d(before, before + 1) * step_s
+            knots_s = _knots_s(seen, step_s)
             drift = np.column_stack([knots_s, camera.mounting.drift_m(knots_s)])
             renewed[name] = replace(camera, mounting=replace(camera.mounting, drift=drift))
     return renewed
@@ -173,6 +205,10 @@ class _Problem:
             for name, camera in cameras.items()
         }
         self._knots = {name: self._knot_numbers(camera) for name, camera in cameras.items()}
+        self._knot_sigmas = {
+            name: _drift_sigma_m(sightings[name].track) if camera.mounting else [_WANDER_SIGMA_S]
+            for name, camera in cameras.items()
+        }
         self._loose = np.zeros(len(self._numbers) + 1)
         for slots in self.slots.values():
             self._loose[slots[TURN]], self._loose[slots[OFFSET]] = _LOOSE_RAD**-2, _LOOSE_S**-2
@@ -191,6 +227,8 @@ class _Problem:
         owners[READOUT : LENS.stop] = [(track.view.camera, track.lens)] * (LENS.stop - READOUT)
         if camera.mounting:
             owners[unknowns.NEXT_PLACE] = [None] * 3
+        else:
+            owners[unknowns.WANDER] = owners[unknowns.NEXT_WANDER] = None
         if keeps_time:
             owners[OFFSET] = owners[RATE] = None
         return np.array(
@@ -198,10 +236,9 @@ class _Problem:
         )
 
     def _knot_numbers(self, camera: RigCamera) -> Ints:
-        count = len(camera.mounting.drift) if camera.mounting else 0
-        return np.array([self._number(camera.name, -1 - k) for k in range(3 * count)], np.int64).reshape(
-            -1, 3
-        )
+        shape = unknowns.knots_of(camera)[:, 1:].shape
+        numbers = [self._number(camera.name, -1 - k) for k in range(math.prod(shape))]
+        return np.array(numbers, np.int64).reshape(shape)
 
     def misses(self, state: State) -> dict[str, Misses]:
         return {
@@ -262,12 +299,9 @@ class _Problem:
                 terms.append(_robust(slots[PLACE], off[None], np.eye(3)[None] / self._ties.sigma_m))
             if name in self._ties.marked:
                 terms.append(_marks(camera, self._ties.marked[name], slots))
-            if camera.mounting:
-                drift, sigma_m = camera.mounting.drift, _drift_sigma_m(track)
-                terms += [
-                    _drift(drift[:, 0], drift[:, 1 + k], sigma_m[k], self._knots[name][:, k])
-                    for k in range(3)
-                ]
+            knots = unknowns.knots_of(camera)
+            for k, sigma in enumerate(self._knot_sigmas[name] if len(knots) else ()):
+                terms.append(_drift(knots[:, 0], knots[:, 1 + k], sigma, self._knots[name][:, k]))
             is_done[slots] = True
         return terms
 

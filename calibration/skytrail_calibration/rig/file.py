@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 import tomlkit
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from skytrail.arrays import Floats
 from skytrail.config.read import read_tables, validated
@@ -24,8 +24,15 @@ _HEAD = """\
 """
 _NO_SCALE = "# The scale is UNKNOWN: no length in this file is in metres.\n"
 
+_Two = Annotated[list[float], Field(min_length=2, max_length=2)]
 _Three = Annotated[list[float], Field(min_length=3, max_length=3)]
 _Four = Annotated[list[float], Field(min_length=4, max_length=4)]
+
+
+def _in_order(rows: list[list[float]]) -> list[list[float]]:
+    if not rows or (np.diff(np.array(rows)[:, 0]) <= 0).any():
+        raise ValueError("it needs rows whose times rise")
+    return rows
 
 
 class _Lens(Table):
@@ -42,14 +49,7 @@ class _Lens(Table):
 class _Mounting(Table):
     heading_rad: float = 0.0
     latency_s: float = 0.0
-    drift: list[_Four] = Field(default=[[0.0] * 4], min_length=1)
-
-    @field_validator("drift")
-    @classmethod
-    def _in_order(cls, rows: list[list[float]]) -> list[list[float]]:
-        if (np.diff(np.array(rows)[:, 0]) <= 0).any():
-            raise ValueError("its times must rise")
-        return rows
+    drift: Annotated[list[_Four], AfterValidator(_in_order)] = Field(default=[[0.0] * 4])
 
 
 class _Quality(Table):
@@ -67,6 +67,7 @@ class _Camera(Table):
     clock_offset_s: float = 0.0
     clock_rate: float = Field(default=1.0, gt=0)
     readout_s: float = Field(default=0.0, ge=-1, le=1)
+    wander: Annotated[list[_Two], AfterValidator(_in_order)] | None = None
     lens: _Lens
     mounting: _Mounting | None = None
     quality: _Quality = _Quality()
@@ -125,6 +126,7 @@ def _camera(name: str, stored: _Camera) -> RigCamera:
         stored.readout_s,
         Mounting(logged.heading_rad, logged.latency_s, np.array(logged.drift)) if logged else None,
         Quality(**dict(stored.quality)),
+        np.array(stored.wander) if stored.wander else None,
     )
 
 
@@ -162,6 +164,8 @@ def _table(camera: RigCamera) -> dict[str, Any]:
             "fisheye": lens.fisheye,
         },
     }
+    if camera.wander is not None:
+        table["wander"] = _rounded(camera.wander, 5)
     if mounting := camera.mounting:
         table["mounting"] = {
             "heading_rad": _rounded(mounting.heading_rad, 7),

@@ -9,7 +9,7 @@ import numpy as np
 
 from skytrail.arrays import Floats
 from skytrail_calibration.rig import sweep
-from skytrail_calibration.rig.adjust import Fit, adjust
+from skytrail_calibration.rig.adjust import Fit, adjust, with_uneven_clock
 from skytrail_calibration.rig.choose import Doubt, Hints, choose
 from skytrail_calibration.rig.frame import UP, Frame, Reference, framed
 from skytrail_calibration.rig.marks import marked_pose
@@ -62,6 +62,15 @@ class Growth:
                 yield [one.camera.name for one in found]
             elif not self._lay_another():
                 return
+
+    def finish(self) -> None:
+        self.adjust(is_rough=True)
+        while self.fit and (uneven := with_uneven_clock(self.fit)):
+            self.cameras |= uneven
+            self.adjust(is_rough=True)
+        self.adjust(is_rough=False)
+        if not (self.frame.ties.places_m or self.frame.ties.marked):
+            self.reframe()
 
     def adjust(self, *, is_rough: bool) -> None:
         self.reframe()

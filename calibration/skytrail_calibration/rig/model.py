@@ -105,6 +105,8 @@ class RigCamera:
     mounting: Mounting | None = None
     """None for a fixed camera."""
     quality: Quality = field(default_factory=Quality)
+    wander: Floats | None = None
+    """Rows of a frame's time and the seconds to add to it, straight between, for a clock that is uneven."""
 
     def rays(self, view: View) -> Rays:
         seen = view.observations
@@ -119,6 +121,8 @@ class RigCamera:
 
     def exposed_s(self, frame_s: Floats, pixel: Floats) -> Floats:
         """When these pixels were exposed, on the camera's clock."""
+        if self.wander is not None:
+            frame_s = frame_s + np.interp(frame_s, *self.wander.T)
         return np.asarray(frame_s + self.readout_s * (pixel[:, 1] / self.lens.height - 0.5))
 
     def poses(self, view: View, own_s: Floats) -> tuple[Floats, Floats]:

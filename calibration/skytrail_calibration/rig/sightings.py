@@ -1,7 +1,7 @@
 """One view's sightings of the path: which they are, how far they miss it, and how much each counts."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from skytrail_calibration.rig.unknowns import (
     LATENCY,
     LENS,
     NEXT_PLACE,
+    NEXT_WANDER,
+    WANDER,
     OFFSET,
     PLACE,
     RATE,
@@ -33,13 +35,14 @@ _LEAST_NOISE = 0.4
 _BLOCK_S, _POSTURE_S, _RANGE_MEMORY_S = 2.0, 0.3, 10.0
 _LOST_PX = 1e3
 _NUDGE_S = 1e-3
+_FEWEST_BLOCKS, _UNEVEN_SHARE = 8, 0.3
 
 
 class Noise(NamedTuple):
     scale: float
     """Of the sightings' own deviations."""
-    memory: float
-    """How many sightings in a row are worth one independent one."""
+    memory_s: float
+    """The sightings of this long are worth one independent one."""
 
 
 class Misses(NamedTuple):
@@ -101,7 +104,7 @@ class Sightings:
     def noise(self, misses: Misses) -> Noise:
         """Errors that last, such as a lens's or a box's, do not average out, so their sightings count less."""
         if len(self) < 10:
-            return Noise(1.0, 1.0)
+            return Noise(1.0, self.step_s)
         miss = misses.pixel / self.seen.sigma_px[:, None]
         jitter = self.track.jitter_px / float(np.median(self.seen.sigma_px))
         scale = max(math.sqrt(np.median((miss**2).sum(axis=1)) / math.log(4)), jitter, _LEAST_NOISE)
@@ -109,13 +112,26 @@ class Sightings:
         clipped = (miss / scale).clip(-_CAUCHY_SIGMAS, _CAUCHY_SIGMAS)
         memory = sum((np.bincount(block, axis) ** 2).sum() for axis in clipped.T) / clipped.size
         is_boxed = np.isfinite(self.seen.size_px).any()
-        return Noise(scale, max(memory, _POSTURE_S / self.step_s if is_boxed else 1.0, 1.0))
+        return Noise(scale, max(memory * self.step_s, _POSTURE_S * is_boxed, self.step_s))
+
+    def wander_s(self, camera: RigCamera, splines: Splines, block_s: float) -> float:
+        """How unevenly the clock runs, or 0 unless much of the misses lies along the motion, block by block."""
+        miss_px = self.misses(camera, splines).pixel
+        later = replace(camera, clock=camera.clock._replace(offset_s=camera.clock.offset_s + _NUDGE_S))
+        velocity = (self.misses(later, splines).pixel - miss_px) / _NUDGE_S
+        size_px = np.linalg.norm(miss_px, axis=1)
+        weight = 1 / (1 + (size_px / (4 * np.median(size_px))) ** 2)
+        block = np.unique(self.seen.time_s // block_s, return_inverse=True)[1]
+        lever = np.bincount(block, weight * (velocity**2).sum(axis=1)) + 1e-9
+        explained = (np.bincount(block, weight * (velocity * miss_px).sum(axis=1)) ** 2 / lever).sum()
+        is_uneven = len(lever) >= _FEWEST_BLOCKS and explained > _UNEVEN_SHARE * weight @ size_px**2
+        return math.sqrt(explained / lever.sum()) if is_uneven else 0.0
 
     def weighted(self, misses: Misses, noise: Noise) -> tuple[Floats, Floats, float]:
         """The residuals, their weights as factors, and the cost, which is Cauchy's."""
         residual, sigma = misses.pixel, (noise.scale * self.seen.sigma_px)[:, None].repeat(2, axis=1)
         square = ((residual / sigma) ** 2).sum(axis=1, keepdims=True).repeat(2, axis=1)
-        worth = np.array([1 / noise.memory] * 2)
+        worth = np.array([self.step_s / noise.memory_s] * 2)
         if self.track.view.flight:
             too_far_m = np.linalg.norm(misses.point, axis=1) - self.range_m[:, 0]
             residual, sigma = (
@@ -161,6 +177,14 @@ class Sightings:
                 knots[np.minimum(knot + 1, len(knots) - 1)],
             )
             by_exposure = by_exposure - by_camera[:, :, LATENCY]
+        elif camera.wander is not None:
+            knot, share = between(camera.wander[:, 0], self.seen.time_s)
+            by_camera[:, :, NEXT_WANDER] = by_exposure * share[:, None]
+            by_camera[:, :, WANDER] = by_exposure - by_camera[:, :, NEXT_WANDER]
+            columns[:, WANDER], columns[:, NEXT_WANDER] = (
+                knots[knot, 0],
+                knots[np.minimum(knot + 1, len(knots) - 1), 0],
+            )
         by_camera[:, :, READOUT] = by_exposure * (self.seen.pixel[:, 1:] / camera.lens.height - 0.5)
         by_camera *= weight[:, :, None]
         return Rows(first, basis, residual * weight, by_position * weight[:, :, None], by_camera, columns)

@@ -50,10 +50,7 @@ def solve(
 ) -> Solved:
     reference, tracks = _reference(shoot, distance, board), _tracks(shoot)
     growth, doubts = _largest(shoot, tracks, reference, say or (lambda _: None))
-    for _ in range(2):
-        growth.adjust(is_rough=False)
-    if not (growth.frame.ties.places_m or growth.frame.ties.marked):
-        growth.reframe()
+    growth.finish()
     frame, fit = growth.frame, growth.fit
     cameras = verdict.graded(growth.cameras, fit, frame) if fit else growth.cameras
     cameras = {

@@ -15,10 +15,12 @@ from skytrail_calibration.rig.tracks import Track
 # A camera's slots. For a moving one, PLACE and NEXT_PLACE are the knots of its drift on either side.
 TURN, PLACE, OFFSET, RATE, READOUT, LENS = slice(0, 3), slice(3, 6), 6, 7, 8, slice(9, 18)
 HEADING, LATENCY, NEXT_PLACE = 18, 19, slice(20, 23)
-FIXED_SLOTS, MOVING_SLOTS = 18, 23
+WANDER, NEXT_WANDER = 18, 19
+"""A fixed camera has these in their stead: the knots of its clock's wander on either side."""
+FIXED_SLOTS, MOVING_SLOTS = 20, 23
 
 _RATE_SIGMA = 1e-4
-_READOUT_S, _READOUT_SIGMA_S = 0.01, 0.012
+_READOUT_S, _READOUT_SIGMA_S = 0.015, 0.01
 _LATENCY_SIGMA_S = 0.02
 # The logarithms of the focal length and of the pixels' shape, the centre in widths, k1, k2, k3, p1 and p2.
 _CALIBRATED = np.array([0.005, 0.001, 0.004, 0.004, 0.01, 0.01, 0.01, 0.0005, 0.0005])
@@ -60,12 +62,19 @@ def stepped_lens(lens: Camera, step: Floats) -> Camera:
     )
 
 
-def stepped(camera: RigCamera, step: Floats, drift_step_m: Floats, pivot_s: float) -> RigCamera:
+def knots_of(camera: RigCamera) -> Floats:
+    """What changes slowly, after a column of times: a moving camera's drift or a fixed one's wander."""
+    if camera.mounting:
+        return camera.mounting.drift
+    return np.zeros((0, 2)) if camera.wander is None else camera.wander
+
+
+def stepped(camera: RigCamera, step: Floats, knots_step: Floats, pivot_s: float) -> RigCamera:
     """The clock's rate changes about `pivot_s`, so that it does not fight with the offset."""
     mounting, clock = camera.mounting, camera.clock
+    knots = knots_of(camera) + np.pad(knots_step, ((0, 0), (1, 0)))
     if mounting:
-        drift = mounting.drift + np.pad(drift_step_m, ((0, 0), (1, 0)))
-        mounting = Mounting(mounting.heading_rad + step[HEADING], mounting.latency_s + step[LATENCY], drift)
+        mounting = Mounting(mounting.heading_rad + step[HEADING], mounting.latency_s + step[LATENCY], knots)
     return replace(
         camera,
         lens=stepped_lens(camera.lens, step[LENS]),
@@ -74,6 +83,7 @@ def stepped(camera: RigCamera, step: Floats, drift_step_m: Floats, pivot_s: floa
         clock=Clock(clock.offset_s + step[OFFSET] - step[RATE] * pivot_s, clock.rate + step[RATE]),
         readout_s=camera.readout_s + step[READOUT],
         mounting=mounting,
+        wander=None if camera.wander is None else knots,
     )
 
 

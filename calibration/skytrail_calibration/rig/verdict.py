@@ -103,7 +103,7 @@ def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beam
         )
     noise_px = max(track.jitter_px, float(np.median(track.seen.sigma_px)))
     if quality.residual_px > max(_POOR_NOISES * noise_px, _POOR_RAD * camera.lens.fx):
-        if fit.noise[name].memory * fit.sightings[name].step_s > _LASTING_S:
+        if fit.noise[name].memory_s > _LASTING_S:
             text = (
                 f"its picture wanders by {quality.residual_px:.1f} px in a way that no lens explains; switch "
             )
