@@ -42,7 +42,7 @@ class Weights:
     """A YOLO detector in PyTorch."""
 
     def __init__(self, yolo: Any) -> None:
-        self._yolo = yolo
+        self._yolo, self.network = yolo, yolo.model
         self.names: list[str] = [str(name) for _, name in sorted(yolo.names.items())]
         self.stride_px = int(max(yolo.model.stride))
 
@@ -58,7 +58,7 @@ class Weights:
         """A row for each grid cell: x1, y1, x2, y2, then every class's score. YOLO26 has two heads to ask."""
         import torch
 
-        network = self._yolo.model.float().eval()
+        network = self.network.float().eval()
         head = network.model[-1]
         head.end2end, head.xyxy, head.shape = nms_free, True, None
         # The NMS-free head would otherwise keep only its best rows, over all classes.
@@ -75,6 +75,11 @@ class Weights:
 def open_weights(path: Path) -> Iterator[Weights]:
     check_model_file(path, (".pt",))
     ultralytics = import_ultralytics()
+    import torch
+
+    from skytrail_export.training.small_target import LAYERS
+
+    torch.serialization.add_safe_globals(list(LAYERS))
     # Ultralytics writes beside the weights, and downloads them if it knows the name and cannot read the file.
     with TemporaryDirectory(prefix="skytrail-") as scratch:
         copy = shutil.copyfile(path, Path(scratch, "weights.pt"))

@@ -15,6 +15,7 @@ _NUMBERS = _FLOATS | {"INT32", "INT64"}
 
 DATA_TYPES = {
     **dict.fromkeys(("Conv", "MatMul", "MaxPool", "ReduceSum", "Resize", "Sigmoid", "Softmax"), _FLOATS),
+    **dict.fromkeys(("Div", "ReduceMean", "Relu", "Sqrt", "Sub"), _FLOATS),
     **dict.fromkeys(
         ("Add", "Concat", "Gather", "Mul", "Reshape", "Slice", "Split", "TopK", "Transpose"), _NUMBERS
     ),

@@ -1,0 +1,1 @@
+"""Training and tuning the detector on the windows that it sees in flight."""

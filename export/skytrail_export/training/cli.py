@@ -1,0 +1,42 @@
+"""`skytrail train`."""
+
+from typing import Annotated
+
+import typer
+
+from skytrail.cli.options import OutOption
+from skytrail.errors import needs_extra
+from skytrail_export.training import options
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def train(
+    data: options.DataArgument,
+    out: OutOption,
+    epochs: options.EpochsOption = 50,
+    folds: Annotated[
+        int | None,
+        typer.Option(min=2, max=100, help="Cross-validate on this many folds, then train on them all."),
+    ] = None,
+    weights: options.WeightsOption = None,
+    scratch: options.ScratchOption = None,
+    arch: options.ArchitectureOption = options.Architecture.PLAIN,
+    classes: options.ClassesOption = None,
+    hyper: options.HyperOption = None,
+    size: options.SizeOption = options.DEFAULT_SIDE_PX,
+    batch: options.BatchOption = options.DEFAULT_BATCH,
+    device: options.DeviceOption = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Chooses the windows and any splits.")] = 0,
+    overwrite: Annotated[
+        bool,
+        typer.Option("--overwrite", help="Replace the results in DIR, or start again instead of resuming."),
+    ] = False,
+) -> None:
+    """Train a detector of athletes and gates, and export the model that flies. Repeat it to resume."""
+    with needs_extra("export"):
+        from skytrail_export.training import run
+
+    recipe = options.Recipe(data, epochs, weights, scratch, arch, classes, hyper, size, batch, device, seed)
+    run.train(recipe, out, folds, overwrite=overwrite)

@@ -1,0 +1,138 @@
+"""What `skytrail tune detector` does once its options are read."""
+
+import timeit
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from skytrail.detect.load import cpu_engine
+from skytrail_export.check import probe_image
+from skytrail_export.datasets import ready_to_train
+from skytrail_export.datasets.dataset import Dataset
+from skytrail_export.export import export_graph
+from skytrail_export.training import space
+from skytrail_export.training.cli_tune import Objective
+from skytrail_export.training.hyper import Hyper, write_hyper
+from skytrail_export.training.job import MODEL, SUMMARY, WEIGHTS, Job, Lesson, enough_memory, write_summary
+from skytrail_export.training.network import save_weights
+from skytrail_export.training.options import Recipe
+from skytrail_export.training.score import Scores
+from skytrail_export.tuning.options import Search
+from skytrail_export.tuning.problem import Goal, Problem, report
+from skytrail_export.tuning.study import run_study
+from skytrail_export.weights import open_weights
+
+HYPER, FRONT = "hyper.toml", "front"
+
+_GOALS = {
+    Objective.MAP: [Goal("map50_95")],
+    Objective.PRECISION: [Goal("precision")],
+    Objective.SUCCESS: [Goal("success")],
+    Objective.PARETO: [Goal("precision"), Goal("success"), Goal("latency_ms", maximise=False)],
+}
+_TIMED_RUNS = 200
+
+
+class Trials:
+    """Trains a network for each trial, and keeps in `folder` those that no other has beaten."""
+
+    def __init__(self, job: Job, dataset: Dataset, objective: Objective, folder: Path) -> None:
+        self._job, self._goals, self._folder = job, _GOALS[objective], folder
+        self._lesson_at = cache(lambda size_px: Lesson(job, dataset, size_px))
+        parameters = space.parameters(
+            job.hyper, job.recipe.size_px if objective is Objective.PARETO else None
+        )
+        conditions = job.conditions() | {"objective": objective.value}
+        self.problem = Problem("detector", parameters, self._goals, self._evaluate, conditions)
+
+    def values(self, trial: optuna.Trial | FrozenTrial) -> tuple[Hyper, int]:
+        """Its hyper-parameters and size."""
+        params = dict(trial.params)
+        size_px = params.pop("size", self._job.recipe.size_px)
+        return Hyper(**params), size_px
+
+    def lesson(self, trial: optuna.Trial | FrozenTrial) -> Lesson:
+        return self._lesson_at(self.values(trial)[1])
+
+    def network(self, trial: FrozenTrial) -> Any:
+        """That of a finished trial. It is trained again if it is not here, as when another machine ran it."""
+        if (path := self._path(trial.number)).exists():
+            with open_weights(path) as weights:
+                return weights.network
+        print(f"Training trial {trial.number} again for its weights", flush=True)
+        return self.train(trial)
+
+    def tidy(self, study_trials: list[FrozenTrial], front: list[FrozenTrial]) -> None:
+        beaten = {one.number for one in study_trials if one.state.is_finished()} - {
+            one.number for one in front
+        }
+        for number in beaten:
+            self._path(number).unlink(missing_ok=True)
+
+    def _path(self, number: int) -> Path:
+        return self._folder / f"trial-{number}.pt"
+
+    def train(self, trial: optuna.Trial | FrozenTrial) -> Any:
+        hyper, size_px = self.values(trial)
+        lesson, has_one_goal = self.lesson(trial), len(self._goals) == 1
+        with enough_memory():
+            fit = lesson.fit(hyper)
+            for _ in fit.epochs():
+                if isinstance(trial, optuna.Trial) and has_one_goal and fit.epoch < self._job.recipe.epochs:
+                    report(trial, fit.epoch, getattr(lesson.glance(fit.averaged), self._goals[0].name))
+        self._folder.mkdir(exist_ok=True)
+        save_weights(fit.averaged, size_px, self._path(trial.number))
+        return fit.averaged
+
+    def _evaluate(self, trial: optuna.Trial) -> list[float]:
+        self.tidy(trial.study.get_trials(deepcopy=False), trial.study.best_trials)
+        network = self.train(trial)
+        figures = self.lesson(trial).scores(network)
+        if len(self._goals) > 1:
+            figures["val"]["latency_ms"] = self._latency_ms(trial)
+        trial.set_user_attr("scores", figures)
+        return [figures["val"][goal.name] for goal in self._goals]
+
+    def _latency_ms(self, trial: optuna.Trial) -> float:
+        """Only the size moves it. One timing serves each size, so that noise puts no trial on the front."""
+        size_px = trial.params["size"]
+        for other in trial.study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
+            if other.params["size"] == size_px:
+                return float(other.values[-1])
+        size = size_px, size_px
+        graph = export_graph(self._path(trial.number), size, self._job.athlete_names).graph
+        return latency_ms(graph, size)
+
+
+def latency_ms(graph: bytes, size: tuple[int, int], engine_name: str | None = None) -> float:
+    """The quickest of many runs, which other work on the computer disturbs least."""
+    engine, image = cpu_engine(graph, size, engine_name), probe_image(size)
+    return 1000 * min(timeit.repeat(lambda: engine.run(image), number=1, repeat=_TIMED_RUNS))
+
+
+def tune(recipe: Recipe, objective: Objective, search: Search) -> None:
+    job, out = Job(recipe), search.out
+    job.check_athletes(dataset := ready_to_train(job.dataset, seed=recipe.seed))
+    trials = Trials(job, dataset, objective, out / FRONT)
+    print(f"Each trial trains for up to {recipe.epochs} epochs on {job.device}", flush=True)
+    for name, searched in space.RENAMED.items():
+        print(f"The paper's {name} is searched as {searched}", flush=True)
+    for name, reason in space.WITHOUT_COUNTERPART.items():
+        print(f"The paper's {name} is not searched: {reason}", flush=True)
+    outcome = run_study(trials.problem, search, results=[SUMMARY, MODEL, WEIGHTS, HYPER, FRONT])
+    trials.tidy(outcome.trials, outcome.front)
+    hyper, size_px = trials.values(outcome.best)
+    write_hyper(out / HYPER, hyper)
+    save_weights(trials.network(outcome.best), size_px, out / WEIGHTS)
+    job.export(out, size_px)
+    summary: dict[str, Any] = {"version": 1, "size": size_px}
+    for name, trial in (("initial", outcome.initial), ("tuned", outcome.best)):
+        scores = trial.user_attrs.get("scores", {}) if trial else {}
+        summary[name] = {"trial": trial and trial.number} | scores
+        if "test" in scores:
+            print(f"On test, which the search never saw, {name}: {Scores(**scores['test'])}")
+    write_summary(out, summary)
+    print(f"Wrote {out / MODEL} ({size_px} px), {out / WEIGHTS} and {out / HYPER}")
