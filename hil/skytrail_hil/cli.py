@@ -69,6 +69,35 @@ def run(
 
 
 @app.command()
+def day(
+    out: options.OutOption,
+    scenario: Annotated[
+        str, typer.Argument(metavar="SCENARIO", help="A TOML file, or slalom, giant-slalom or downhill.")
+    ] = "giant-slalom",
+    runs: Annotated[int, typer.Option(min=1, max=400)] = 20,
+    batteries: Annotated[int, typer.Option(min=1, max=100, help="The drone's; each makes a flight.")] = 3,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the hill, the runs and the errors.")] = 0,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as in world.length_m=200."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results in --out.")] = False,
+) -> None:
+    """Simulate a day of runs as memory cards and flight folders, with noisy true boxes for pictures."""
+    with needs_extra("hil"):
+        from skytrail_hil import cli_run, shoot
+        from skytrail_hil.day.write import plan_day, write_day
+        from skytrail_hil.scenario import load_scenario
+
+    planned = plan_day(
+        load_scenario(scenario, dict(map(cli_run.setting, settings or ()))), seed, runs, batteries
+    )
+    shoot.claim(out, overwrite=overwrite)
+    write_day(out, planned)
+    print(f"Wrote {runs} runs in {planned.duration_s / 60:.0f} minutes to {out}")
+
+
+@app.command()
 def autopilot(
     connect: Annotated[
         str, typer.Option(metavar="URL", help="The other end of `skytrail fly --autopilot`.")

@@ -93,7 +93,7 @@ def _fly_remotely(asked: Run, stage: Stage) -> Flown:
 
 
 def _stage(asked: Run) -> Stage:
-    changes = dict(map(_setting, asked.settings))
+    changes = dict(map(setting, asked.settings))
     changes |= {"vehicle.gnss": asked.gnss} if asked.gnss else {}
     changes |= {"world.terrain.path": asked.data.absolute()} if asked.data else {}
     scenario = load_scenario(asked.scenario, changes)
@@ -101,7 +101,7 @@ def _stage(asked: Run) -> Stage:
     return Stage(scenario.model_copy(update={"faults": (*scenario.faults, *more)}), asked.seed)
 
 
-def _setting(text: str) -> tuple[str, object]:
+def setting(text: str) -> tuple[str, object]:
     """Numbers, true, false and lists read as JSON. Anything else is a word without its quotes."""
     key, equals, value = text.partition("=")
     if not (key and equals):

@@ -36,6 +36,8 @@ _RESULTS = (
     ),
     *(f"{DRONE}/{name}" for name in ("drone.toml", "camera.yaml", "terrain.npz", "corridor.kml")),
     *(f"ground[0-9][0-9]/{name}" for name in ("camera.yaml", "points.csv", "video.mp4")),
+    *("ground[0-9][0-9]/DCIM/1??GOPRO/G???000?.MP4", "ground[0-9][0-9]/DCIM/1??GOPRO/points.csv"),
+    f"{DRONE}/[0-9][0-9][0-9][0-9]/flight.mcap",
 )
 _ENU_FROM_NED = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
 _SEGMENTS = (
@@ -61,7 +63,7 @@ def claim(out: Path, *, overwrite: bool) -> None:
     earlier = [str(path.relative_to(out)) for pattern in _RESULTS for path in out.glob(pattern)]
     claim_folder(out, earlier, overwrite=overwrite)
     # A folder left empty would pose as a camera.
-    for folder in {(out / name).parent for name in earlier} - {out}:
+    for folder in sorted({out / above for name in earlier for above in Path(name).parents} - {out})[::-1]:
         if not any(folder.iterdir()):
             folder.rmdir()
 
