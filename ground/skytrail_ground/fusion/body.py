@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from skytrail_ground.fusion.sightings import across
+from skytrail.arrays import Floats
+from skytrail_ground.fusion.sightings import MIDDLE_M, across
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
 _GRAVITY_M_S2 = 9.81
@@ -18,6 +19,13 @@ _SKIING_M_S = 5.0
 _LEAN_MEMORY_S = 0.12
 _LEFT_OVER_M, _LEFT_OVER_M_S = 0.05, 0.1
 """Errors that every camera shares, and so none shows."""
+
+
+def sunk_m(velocity_m_s: Floats, acceleration_m_s2: Floats) -> Floats:
+    """How much nearer to the snow someone is for leaning into their turn."""
+    (east, north, _), (eastward, northward, _) = velocity_m_s.T, acceleration_m_s2.T
+    turning_m_s2 = (east * northward - north * eastward) / np.hypot(east, north).clip(_SKIING_M_S)
+    return np.asarray(MIDDLE_M * (1 - _GRAVITY_M_S2 / np.hypot(_GRAVITY_M_S2, turning_m_s2)))
 
 
 def centre_of_mass(line: Trajectory) -> Trajectory:

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, compiled
 from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings
-from skytrail_ground.fusion.triangulate import meetings
+from skytrail_ground.fusion.triangulate import GATE_SIGMAS, meetings
 
 TICK_S = 0.1
 FRAMES_APART_S = 0.3
 """A camera whose sightings are further apart than this did not see the athlete in between."""
 
 _FASTEST_RAD_S = 3.0
+_BEYOND = 2.0
 _ENOUGH_TO_MEASURE = 30
 _LEAST_FLOOR_SIGMA_M = 0.15
 
@@ -27,6 +28,8 @@ class Candidates(NamedTuple):
     views: NDArray[np.int64]
     followed: NDArray[np.bool_]
     """Seen by a moving camera, which someone pointed at the athlete."""
+    doubt: Floats
+    """From 0 to 1. It decides between a person and a chance meeting of two people's rays."""
 
 
 class TickRays(NamedTuple):
@@ -47,12 +50,13 @@ def rays_at_ticks(views: Sequence[Sightings]) -> TickRays:
 def where_rays_meet(rays: TickRays) -> tuple[Candidates, Floats]:
     """Also the range along each ray to its place, or NaN."""
     met = meetings(rays.tick, rays.view, rays.origin_m, rays.direction, rays.sigma_rad)
-    used = met.point_of_ray >= 0
-    point, count = met.point_of_ray[used], len(met.group)
-    views, followed = np.bincount(point, minlength=count), np.bincount(point, rays.moving[used], count) > 0
-    ranges_m = np.full(len(used), np.nan)
-    ranges_m[used] = np.linalg.norm(met.position[point] - rays.origin_m[used], axis=1)
-    return Candidates(met.group, met.position, met.covariance, views, followed), ranges_m
+    views, followed = np.bincount(met.point), np.bincount(met.point, rays.moving[met.ray]) > 0
+    ranges_m = np.full(len(rays.tick), np.nan)
+    offset_m = met.position[met.point] - rays.origin_m[met.ray]
+    ranges_m[met.ray] = range_m = np.linalg.norm(offset_m, axis=1)
+    miss_rad = np.linalg.norm(offset_m / range_m[:, None] - rays.direction[met.ray], axis=1)
+    doubt = np.bincount(met.point, miss_rad / rays.sigma_rad[met.ray]) / views / GATE_SIGMAS
+    return Candidates(met.group, met.position, met.covariance, views, followed, doubt), ranges_m
 
 
 def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
@@ -61,6 +65,8 @@ def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
         range_m, error_m = floor.meet(rays.origin_m, rays.direction, rays.sigma_rad)
     else:
         range_m, error_m = np.full((2, len(rays.tick)), np.nan)
+    # Past someone in the air, or through someone on a lift, a ray meets the ground far beyond them.
+    range_m[range_m > _BEYOND * rays.range_m] = np.nan
     by_size = np.isnan(range_m) & rays.moving
     range_m[by_size], error_m[by_size] = rays.range_m[by_size], SIZE_ERROR * rays.range_m[by_size]
     known = range_m > 0
@@ -72,7 +78,12 @@ def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
     )
     position_m = rays.origin_m[known] + range_m * ahead
     return Candidates(
-        rays.tick[known], position_m, covariance, np.ones(len(ahead), np.int64), rays.moving[known]
+        rays.tick[known],
+        position_m,
+        covariance,
+        np.ones(len(ahead), np.int64),
+        rays.moving[known],
+        np.zeros(len(ahead)),
     )
 
 
@@ -85,6 +96,11 @@ def measured(floor: Floor, met: Candidates) -> Floor:
     usual_m = float(np.median(clearance_m))
     sigma_m = max(1.5 * float(np.median(np.abs(clearance_m - usual_m))), _LEAST_FLOOR_SIGMA_M)
     return replace(floor, height_m=floor.height_m + usual_m, sigma_m=sigma_m)
+
+
+def doubted_off_the_floor(met: Candidates, floor: Floor) -> Candidates:
+    off = np.nan_to_num(np.abs(floor.clearance_m(met.position_m)) / (GATE_SIGMAS * floor.sigma_m))
+    return met._replace(doubt=(met.doubt + off.clip(0, 1)) / 2)
 
 
 def _at_ticks(index: int, view: Sightings) -> TickRays:

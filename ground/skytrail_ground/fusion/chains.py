@@ -41,6 +41,13 @@ def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
 
 
 @compiled
+def worth(views: float, followed: bool, speed_m_s: float) -> float:
+    """How much someone looks like the athlete."""
+    moving = min(max(speed_m_s, 0.0) / _MOVING_M_S, 1.0) ** 2
+    return (views + _FOLLOWED_VIEWS * followed) * (_STANDING + moving) + _FOLLOWED_BONUS * followed
+
+
+@compiled
 def _within(x: float, y: float, z: float, a: Floats, b: Floats, radius_m: float) -> bool:
     """Whether a miss lies within a ball, widened by the errors of two places."""
     ball = (radius_m / _GATE_SIGMAS) ** 2
@@ -58,6 +65,7 @@ def _best_path(
     covariance: Floats,
     views: NDArray[np.int64],
     followed: NDArray[np.bool_],
+    doubt: Floats,
 ) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     count = len(tick)
     # Each candidate keeps the velocity of the best path to it, and how wrong that has lately been.
@@ -89,10 +97,7 @@ def _best_path(
         speed_m_s = (
             math.sqrt(velocity[i, 0] ** 2 + velocity[i, 1] ** 2 + velocity[i, 2] ** 2) - doubt_m_s[i] / 4
         )
-        moving = min(max(speed_m_s, 0.0) / _MOVING_M_S, 1.0) ** 2
-        score[i] += (views[i] + _FOLLOWED_VIEWS * followed[i]) * (
-            _STANDING + moving
-        ) + _FOLLOWED_BONUS * followed[i]
+        score[i] += worth(views[i] - doubt[i], followed[i], speed_m_s)
     path, length, at = np.empty(count, np.int64), 0, np.argmax(score)
     while at >= 0:
         length += 1

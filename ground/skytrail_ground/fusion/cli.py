@@ -37,7 +37,7 @@ def fuse(
 ) -> None:
     """Fuse the views of a shoot into the athlete's line in 3D, split into runs."""
     with needs_extra("ground"):
-        from skytrail.results import claim_folder
+        from skytrail.results import refuse_earlier
         from skytrail.site.terrain import read_terrain
         from skytrail_calibration.formats import read_any_rig
         from skytrail_calibration.rig.solve import calibrate_rig
@@ -48,8 +48,7 @@ def fuse(
 
     if out.resolve() == shoot.resolve():
         raise SkytrailError("--out is the shoot itself; give the results a folder of their own")
-    if out.exists() and not overwrite:
-        claim_folder(out, RESULTS, overwrite=False)
+    refuse_earlier(out, RESULTS, overwrite=overwrite)
     chosen = [*(read_names(names) if names else []), *map(parse_name, name or [])]
     given, ground = rig and read_any_rig(rig), terrain and read_terrain(terrain)
     filmed = read_shoot(shoot, model=model, say=print)

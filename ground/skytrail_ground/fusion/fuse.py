@@ -92,7 +92,7 @@ def _limits(shoot: Shoot, rig: Rig, terrain: Terrain | None) -> Iterator[str]:
     if missing := [view.name for view in shoot.views if view.name not in {*rig.cameras, *explained}]:
         yield f"Left out, because the rig does not place them: {', '.join(missing)}."
     if not rig.scale_known:
-        yield "The scale is unknown: x_m, y_m and z_m are in the rig's own unit, and there are no maps."
+        yield "With no scale, x_m, y_m and z_m are in the rig's own unit, and there are no maps."
     elif not rig.origin:
         yield "The rig has no place on the earth, so there are no maps" + (
             " and no terrain." if terrain else "."

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from skytrail_ground.fusion.candidates import (
     Candidates,
     TickRays,
+    doubted_off_the_floor,
     measured,
     rays_at_ticks,
     where_rays_end,
@@ -36,7 +37,7 @@ def athlete_line(views: Sequence[Sightings], floor: Floor | None = None) -> Line
     found = floor and measured(floor, met)
     ended = where_rays_end(rays, found)
     stretches: list[Trajectory] = []
-    chains = athlete_chains([met, ended])
+    chains = athlete_chains([doubted_off_the_floor(met, found) if found else met, ended])
     for chain in chains:
         if line := smoothed(chain, views, found):
             # A cut may be from one person to another, so it must show as a gap.
@@ -63,11 +64,8 @@ def _strangers(views: Sequence[Sightings], rays: TickRays, meets: NDArray[np.boo
     for index, view in enumerate(views):
         own = rays.view == index
         chances, agreed = (len(np.unique(rays.tick[own & rows])) for rows in (in_company, meets))
-        if chances > 50 and agreed < 0.2 * chances:
-            yield (
-                f"{view.view} agrees with another camera only {agreed / chances:.0%} of the time; "
-                "unless they look at different people, calibrate the rig again."
-            )
+        if chances > 50 and agreed < 0.03 * chances:
+            yield f"{view.view} hardly ever agrees with another camera; if their views overlap, calibrate again."
 
 
 def _doubts(chains: Sequence[Candidates], given: Floor | None, found: Floor | None) -> Iterator[str]:

@@ -16,7 +16,7 @@ _LEAST_PATH_M = 15.0
 _RUN_UP_S, _PAUSE_S, _LONGEST_GAP_S = 4.0, 3.0, 90.0
 _PROGRESS_S = 6.0
 """A lift goes the wrong way for longer than this, and a halfpipe's wall does not."""
-_ONE_WAY, _DOWNHILL = 0.3, 0.03
+_ONE_WAY, _BACKWARDS, _DOWNHILL = 0.3, 0.08, 0.03
 _ONWARD_M_S = 2.5
 _FREE_GAP_S = 60.0
 
@@ -68,8 +68,10 @@ def _course(velocity_m_s: Floats, up_known: bool) -> Floats | None:
     weight = (speed_m_s > _FAST_M_S) * speed_m_s**3
     if not weight.any():
         return None
-    mean = (weight / speed_m_s.clip(_STILL_M_S)) @ velocity_m_s / weight.sum()
-    if np.linalg.norm(mean) < _ONE_WAY or (up_known and mean[2] > -_DOWNHILL):
+    heading = velocity_m_s / speed_m_s.clip(_STILL_M_S)[:, None]
+    mean = weight @ heading / weight.sum()
+    backwards = weight[heading @ mean < -0.5 * np.linalg.norm(mean)].sum() / weight.sum()
+    if np.linalg.norm(mean) < _ONE_WAY or backwards > _BACKWARDS or (up_known and mean[2] > -_DOWNHILL):
         return None
     return np.array([0.0, 0.0, -1.0]) if up_known else np.asarray(mean / np.linalg.norm(mean))
 

@@ -1,6 +1,7 @@
 """What fusion works on: each view's rays in the rig's frame and time, and the ground under them."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,8 @@ SIZE_ERROR = 0.2
 """Of a range that comes from how large the athlete looks."""
 
 _USUAL_RANGE_M = 30.0
-_LEAST_ERROR_RAD = 0.002
-_LEAST_CLOSING = 0.02
-"""A ray that nears the ground by less than this in a metre grazes it, and gives no range."""
+MIDDLE_M = 0.75
+_WORST_RANGE_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +35,8 @@ class Sightings:
     position_sigma_m: Floats
     """(n, 3): of the camera. This and the next are slow errors, which do not average out."""
     attitude_sigma_rad: Floats
+    track: NDArray[np.int64]
+    """The same number is the same person, as far as the view's tracker knows, or else `NO_TRACK`."""
     moving: bool = False
 
     def __len__(self) -> int:
@@ -51,7 +53,7 @@ class Sightings:
 
     def whole_sigma_rad(self) -> Floats:
         """A generous measure of how far a true ray may miss, before anything has been fitted."""
-        variance = (1.5 * self.sigma_rad) ** 2 + _LEAST_ERROR_RAD**2
+        variance = (2 * self.sigma_rad) ** 2
         if self.moving:
             range_m = np.nan_to_num(self.range_m, nan=_USUAL_RANGE_M)
             variance += self.attitude_sigma_rad**2 + (self.position_sigma_m**2).mean(axis=1) / range_m**2
@@ -63,7 +65,7 @@ class Floor:
     """The surface on which the middle of a person lies, east-north-up."""
 
     ground: Ground
-    height_m: float = 0.75
+    height_m: float = MIDDLE_M
     """Above the terrain model."""
     sigma_m: float = 0.4
 
@@ -76,15 +78,21 @@ class Floor:
         return np.column_stack([-east, -north, np.ones(len(points_m))])
 
     def meet(self, origins_m: Floats, directions: Floats, sigma_rad: Floats) -> tuple[Floats, Floats]:
-        """The range at which each ray comes down to it, and that range's error. NaN where there is none."""
-        surface, range_m = self.ground.raised(self.height_m), np.empty(len(origins_m))
+        """The range at which each ray comes down to it, and that range's error. NaN where it is no use.
+
+        The error comes from how much further the ray runs to the snow itself. That also exposes a ray
+        that only skims a crest on its way to the athlete.
+        """
+        surfaces = self.ground.raised(self.height_m), self.ground.raised(self.height_m - MIDDLE_M)
+        near_m, far_m = ranges_m = np.empty((2, len(origins_m)))
         moves = np.flatnonzero(np.diff(origins_m, axis=0, prepend=np.nan).any(axis=1)).tolist()
         starts, ways = origins_m @ ENU_FROM_NED, directions @ ENU_FROM_NED
-        for first, end in zip(moves, [*moves[1:], len(range_m)], strict=False):
-            range_m[first:end] = surface.ray_m(starts[first], ways[first:end], MAX_RANGE_M)
-        closing = -(self.normal(origins_m + range_m[:, None] * directions) * directions).sum(axis=1)
-        closing[~(closing > _LEAST_CLOSING)] = np.nan
-        return range_m + 0 * closing, np.hypot(self.sigma_m, range_m * sigma_rad) / closing
+        for first, end in pairwise([*moves, len(origins_m)]):
+            ranges_m[:, first:end] = [
+                one.ray_m(starts[first], ways[first:end], MAX_RANGE_M) for one in surfaces
+            ]
+        error_m = (far_m - near_m) / MIDDLE_M * np.hypot(self.sigma_m, near_m * sigma_rad)
+        return np.where(error_m < _WORST_RANGE_SHARE * near_m, near_m, np.nan), error_m
 
 
 def across(directions: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
+from skytrail_calibration.shoot import NO_TRACK
 from skytrail_ground.fusion.candidates import FRAMES_APART_S, TICK_S, Candidates
 from skytrail_ground.fusion.chains import BRIDGE_S
 from skytrail_ground.fusion.sightings import Floor, Sightings
@@ -13,9 +14,10 @@ from skytrail_ground.fusion.skyline import Equations, Solution, solve
 from skytrail_ground.fusion.spline import Samples, Spline, arrange
 from skytrail_ground.fusion.terms import Bearings, Ranges, Stiffness, Term
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
-from skytrail_ground.fusion.triangulate import GATE_SIGMAS
 
 _ROUNDS = 8
+_GATE_SIGMAS = 5.0
+_PASSING_S = 4.0
 _CHAIN_ERROR_M = 0.05
 _FIRST_GUESS_M = 100.0
 """A faint pull to the chain, so that no direction is ever left free."""
@@ -69,10 +71,22 @@ def _agreeing(view: Sightings, chain: Candidates) -> tuple[Sightings, Floats]:
     range_m = np.linalg.norm(offset_m, axis=1)
     miss_rad = np.linalg.norm(offset_m / range_m[:, None] - view.direction, axis=1)
     sigmas = miss_rad / np.hypot(view.whole_sigma_rad(), _CHAIN_ERROR_M / range_m)
+    sigmas[_only_in_passing(view, sigmas < _GATE_SIGMAS)] = np.inf
     order = np.lexsort((sigmas, view.frame_s))
     rows = order[np.unique(view.frame_s[order], return_index=True)[1]]
-    rows = rows[sigmas[rows] < 1.5 * GATE_SIGMAS]
+    rows = rows[sigmas[rows] < _GATE_SIGMAS]
     return view[rows], 1 / (1 + sigmas[rows] ** 2) ** 2
+
+
+def _only_in_passing(view: Sightings, is_near: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The sightings of people who are near the athlete in the picture for a moment, and mostly are not."""
+    passing = np.zeros(len(view), bool)
+    for track in set(view.track[is_near].tolist()) - {NO_TRACK}:
+        rows = np.flatnonzero(view.track == track)
+        first, end = np.searchsorted(view.frame_s[rows], view.frame_s[rows] + [[-_PASSING_S], [_PASSING_S]])
+        near = np.append(0, np.cumsum(is_near[rows]))
+        passing[rows] = near[end] - near[first] < 0.5 * (end - first)
+    return passing
 
 
 def _ranges(

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
 from skytrail.arrays import Floats
+from skytrail_ground.fusion.body import sunk_m
 from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings, across
 from skytrail_ground.fusion.skyline import Equations, Ints, Solution
 from skytrail_ground.fusion.spline import KNOT_S, Drift, Samples, Spline, misfit
@@ -28,13 +29,14 @@ _FIRST_JERK_M_S3, _LEAST_JERK_M_S3, _MOST_JERK_M_S3 = 50.0, 0.3, 500.0
 _STIFFNESS_MEMORY_S = 1.0
 _USUAL_SHARE = 0.1
 
-AIM = (0.5, 2.0)
+FLOOR = (20.0, 0.2)
+AIM = [(0.16, 0.3), (1.0, 5.0)]
 CLOCK = (2.0, 20.0, 0.002)
 
 _Part = tuple[Ints, Floats]
 _Mask = NDArray[np.bool_]
-_Misses = Callable[[Floats], tuple[Floats, Floats]]
-"""From positions to how far they are out, in sigmas, and the gradients of that."""
+_Misses = Callable[[Floats, Floats], tuple[Floats, Floats]]
+"""From positions and all the unknowns to how far they are out, in sigmas, and the gradients of that."""
 
 
 class Term(Protocol):
@@ -67,11 +69,11 @@ class Bearings:
         self._position, self._velocity = Samples(spline, seen.time_s), Samples(spline, seen.time_s, 1)
         self._across = across(seen.direction).swapaxes(0, 1)
         # Posture moves the middle of a box, and a lens model is a little wrong in each part of the picture.
-        self._aim = [Drift(seen.time_s, *AIM, learns=True) for _ in range(2)]
+        self._aim = [[Drift(seen.time_s, *pace, learns=True) for pace in AIM] for _ in range(2)]
         self._clock = Drift(seen.time_s, *CLOCK[:2], learns=True)
         self._attitude = [Drift(seen.time_s, 4.0, 60.0) for _ in range(2 * seen.moving)]
         self._place = [Drift(seen.time_s, 2.0, 100.0) for _ in range(3 * seen.moving)]
-        self.drifts = [*self._aim, self._clock, *self._attitude, *self._place]
+        self.drifts = [*self._aim[0], *self._aim[1], self._clock, *self._attitude, *self._place]
 
     @property
     def is_true(self) -> _Mask:
@@ -91,7 +93,10 @@ class Bearings:
             # The angle itself, and not the distance from the ray, which would draw the line to the camera.
             angle = _dot(offset_m, aside) / depth_m
             gradient = (aside - angle[:, None] * seen.direction) / depth_m[:, None]
-            free = [self._position.along(gradient), self._aim[axis].times(seen.sigma_rad)]
+            free = [
+                self._position.along(gradient),
+                *(aim.times(seen.sigma_rad / 2) for aim in self._aim[axis]),
+            ]
             slow = [self._clock.times(_dot(gradient, velocity_m_s) * CLOCK[2])]
             if seen.moving:
                 slow.append(self._attitude[axis].times(seen.attitude_sigma_rad))
@@ -124,14 +129,17 @@ class Ranges:
 
     @classmethod
     def by_floor(cls, spline: Spline, time_s: Floats, floor: Floor, alone: _Mask) -> "Ranges":
-        def misses(position_m: Floats) -> tuple[Floats, Floats]:
-            return floor.clearance_m(position_m) / floor.sigma_m, floor.normal(position_m) / floor.sigma_m
+        motion = Samples(spline, time_s, 1), Samples(spline, time_s, 2)
 
-        return cls(spline, Drift(time_s, 1.0, 5.0), 0.4, misses, alone)
+        def misses(position_m: Floats, unknowns: Floats) -> tuple[Floats, Floats]:
+            clearance_m = floor.clearance_m(position_m) + sunk_m(*(part.value(unknowns) for part in motion))
+            return clearance_m / floor.sigma_m, floor.normal(position_m) / floor.sigma_m
+
+        return cls(spline, Drift(time_s, 1.0, FLOOR[0]), FLOOR[1] / floor.sigma_m, misses, alone)
 
     @classmethod
     def by_size(cls, spline: Spline, seen: Sightings) -> "Ranges":
-        def misses(position_m: Floats) -> tuple[Floats, Floats]:
+        def misses(position_m: Floats, _: Floats) -> tuple[Floats, Floats]:
             range_m, sigma_m = _dot(position_m - seen.origin_m, seen.direction), SIZE_ERROR * seen.range_m
             return (range_m - seen.range_m) / sigma_m, seen.direction / sigma_m[:, None]
 
@@ -139,7 +147,7 @@ class Ranges:
 
     def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
         position_m = self._position.value(unknowns)
-        miss, gradient = self._misses(position_m)
+        miss, gradient = self._misses(position_m, unknowns)
         known = np.isfinite(miss + gradient.sum(axis=1))
         miss, gradient = np.where(known, miss, 0), np.where(known[:, None], gradient, 0)
         free, slow = [self._position.along(gradient)], [self.drifts[0].times(1.0)]

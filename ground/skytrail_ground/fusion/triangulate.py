@@ -34,8 +34,9 @@ class Meetings(NamedTuple):
     group: _Ints
     position: Floats
     covariance: Floats
-    point_of_ray: _Ints
-    """The row of the point that each ray belongs to, or -1."""
+    point: _Ints
+    ray: _Ints
+    """Parallel to `point`: the rows of the rays that each point has."""
 
 
 def triangulate(
@@ -83,16 +84,19 @@ def triangulate_pixels(
 
 
 def meetings(group: _Ints, camera: _Ints, origins: Floats, directions: Floats, sigma_rad: Floats) -> Meetings:
-    """Every point at which rays of one group meet, the best supported first within each group.
+    """Every point at which rays of one group meet.
 
-    The arguments have a row for each ray, in any order. A group is one moment, say, in which a camera
-    may see several people. A ray belongs to one point at most, and a point has one ray of a camera.
+    The arguments have a row for each ray, in any order. A group is one moment, say, in which a camera may
+    see several people. A point has one ray of a camera at most. A ray may be in several points, of which
+    only one is real: one moment alone cannot always say which.
     """
     order = np.lexsort((camera, group))
     table = np.column_stack([origins, directions, sigma_rad]).astype(float)[order]
     starts = np.append(np.unique(group[order], return_index=True)[1], len(order))
-    position, covariance, first, labels = _several_each(table, camera[order].astype(np.int64), starts)
-    return Meetings(group[order[first]], position, covariance, labels[np.argsort(order)])
+    places, members = _all_meetings(table, camera[order].astype(np.int64), starts)
+    point, ray = members[:, 0], order[members[:, 1]]
+    first = ray[np.unique(point, return_index=True)[1]]
+    return Meetings(group[first], places[:, :3], places[:, 3:].reshape(-1, 3, 3), point, ray)
 
 
 @compiled
@@ -192,23 +196,41 @@ def _support(
 
 
 @compiled
+def _may_meet(rays: Floats, camera: _Ints, free: NDArray[np.bool_], i: int, j: int) -> bool:
+    if not (free[i] and free[j] and camera[i] != camera[j]):
+        return False
+    return _miss(rays, i, _between(rays, i, j)) < GATE_SIGMAS**2
+
+
+@compiled
+def _refined(
+    rays: Floats,
+    camera: _Ints,
+    free: NDArray[np.bool_],
+    point: _Vector,
+    used: NDArray[np.bool_],
+    covariance: Floats,
+) -> _Vector:
+    """A pair's point is rough, so a good ray may come within the gate only after a fit."""
+    for _ in range(2):
+        _support(rays, camera, free, point, used)
+        point = _fit(rays, used, covariance)
+    return point
+
+
+@compiled
 def _consensus(
     rays: Floats, camera: _Ints, free: NDArray[np.bool_], used: NDArray[np.bool_], covariance: Floats
 ) -> _Vector:
-    best, most, everyone = (np.nan, np.nan, np.nan), 0.0, free.sum() - 1
+    best, most, all_but_one = (np.nan, np.nan, np.nan), 0.0, free.sum() - 1
     for i in range(len(rays)):
         for j in range(i):
-            if free[i] and free[j] and camera[i] != camera[j] and most <= everyone:
+            if most <= all_but_one and _may_meet(rays, camera, free, i, j):
                 point = _between(rays, i, j)
-                if _miss(rays, i, point) < GATE_SIGMAS**2:
-                    support = _support(rays, camera, free, point, used)
-                    if support > most:
-                        best, most = point, support
-    # A pair's point is rough, so a good ray may come within the gate only after a fit.
-    for _ in range(2):
-        _support(rays, camera, free, best, used)
-        best = _fit(rays, used, covariance)
-    return best
+                support = _support(rays, camera, free, point, used)
+                if support > most:
+                    best, most = point, support
+    return _refined(rays, camera, free, best, used, covariance)
 
 
 @compiled
@@ -231,26 +253,27 @@ def _one_each(table: Floats, robust: bool) -> tuple[Floats, Floats, NDArray[np.b
 
 
 @compiled
-def _several_each(table: Floats, camera: _Ints, starts: _Ints) -> tuple[Floats, Floats, _Ints, _Ints]:
-    room, found = len(table) // 2 + 1, 0
-    position, covariance, first = np.empty((room, 3)), np.empty((room, 3, 3)), np.empty(room, np.int64)
-    labels, free, used = (
-        np.full(len(table), -1),
-        np.empty(len(table), np.bool_),
-        np.empty(len(table), np.bool_),
-    )
-    for i in range(len(table)):
-        free[i] = _normalise(table, i)
+def _all_meetings(table: Floats, camera: _Ints, starts: _Ints) -> tuple[Floats, _Ints]:
+    """Rows of a position and its covariance, and rows of a point and a ray that it has."""
+    places, members = [0.0 for _ in range(0)], [0 for _ in range(0)]
+    covariance = np.empty((3, 3))
     for group in range(len(starts) - 1):
-        a, b = starts[group], starts[group + 1]
-        while True:
-            point = _consensus(table[a:b], camera[a:b], free[a:b], used[a:b], covariance[found])
-            if math.isnan(point[0]):
-                break
-            position[found, 0], position[found, 1], position[found, 2] = point
-            first[found] = a
-            for i in range(a, b):
-                if used[i]:
-                    labels[i], free[i] = found, False
-            found += 1
-    return position[:found], covariance[:found], first[:found], labels
+        first, count = starts[group], starts[group + 1] - starts[group]
+        rays, cameras = table[first : first + count], camera[first : first + count]
+        free, used = np.empty(count, np.bool_), np.empty(count, np.bool_)
+        have_met = np.zeros((count, count), np.bool_)
+        for i in range(count):
+            free[i] = _normalise(rays, i)
+        for i in range(count):
+            for j in range(i):
+                if have_met[i, j] or not _may_meet(rays, cameras, free, i, j):
+                    continue
+                point = _refined(rays, cameras, free, _between(rays, i, j), used, covariance)
+                if used[i] and used[j] and not math.isnan(point[0]):
+                    for a in np.flatnonzero(used):
+                        members.extend((len(places) // 12, first + a))
+                        for b in range(count):
+                            have_met[a, b] |= used[b]
+                    places.extend(point)
+                    places.extend(covariance.ravel())
+    return np.array(places).reshape(-1, 12), np.array(members).reshape(-1, 2)

@@ -29,7 +29,9 @@ def sightings(view: View, camera: RigCamera) -> Sightings:
         attitude_sigma_rad = np.broadcast_to(np.nan_to_num(camera.quality.angle_sigma_rad), len(seen))
     range_m = _BOX_M * camera.lens.fy / seen.size_px.max(axis=1)
     frame_s, moving = camera.clock.rig_s(seen.time_s), view.flight is not None
-    return Sightings(view.name, frame_s, *rays, range_m, position_sigma_m, attitude_sigma_rad, moving)
+    return Sightings(
+        view.name, frame_s, *rays, range_m, position_sigma_m, attitude_sigma_rad, seen.track, moving
+    )
 
 
 def footage(view: View, camera: RigCamera) -> Iterator[Footage]:

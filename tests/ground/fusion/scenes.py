@@ -34,7 +34,7 @@ def wander(rng, time_s, sigma, memory_s, axes=3):
     return sigma * np.cos(time_s[:, None, None] * rates + phases).sum(axis=2) / np.sqrt(8)
 
 
-def seen(name, origin, path, start_s, end_s, *, fps=30.0, sigma=7e-4, seed=0, slow=0.5, gnss_m=0.0):
+def seen(name, origin, path, start_s, end_s, *, fps=30.0, sigma=7e-4, seed=0, slow=0.5, gnss_m=0.0, track=-1):
     """`origin` is a place, or a path for a drone. `slow` is the wandering error, in sigmas."""
     rng = np.random.default_rng([seed, *name.encode()])
     time_s = np.arange(start_s + rng.uniform(0, 1 / fps), end_s, 1 / fps)
@@ -48,7 +48,16 @@ def seen(name, origin, path, start_s, end_s, *, fps=30.0, sigma=7e-4, seed=0, sl
     by_size_m = range_m * (1.1 + wander(rng, time_s, 0.05, 1.0, 1)[:, 0]) if moving else range_m * np.nan
     errors = np.full((count, 3), gnss_m), np.full(count, 0.005 * moving)
     return Sightings(
-        name, time_s, time_s, origin_m, direction, np.full(count, sigma), by_size_m, *errors, moving
+        name,
+        time_s,
+        time_s,
+        origin_m,
+        direction,
+        np.full(count, sigma),
+        by_size_m,
+        *errors,
+        np.full(count, track),
+        moving,
     )
 
 
