@@ -23,10 +23,10 @@ class Measure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """What the analysis knows of its axes. They are the rig's, unless gravity has told up and scale."""
+    """What the analysis knows of its axes. They are the rig's, if that knows up and scale."""
 
     scale_known: bool
-    """If not, the arrays are in the rig's own unit, and every single length or speed is None."""
+    """If not, the arrays are in an arbitrary unit, and every single length or speed is None."""
     up_known: bool
     from_rig: Floats
     """3 x 3: a rotation times a scale."""
@@ -51,6 +51,8 @@ class Series:
     acceleration_sigma_m_s2: Floats
     radius_m: Floats
     """In the slope's plane. NaN outside turns."""
+    above_lip_m: Floats
+    """Plumb, above the nearer lip. NaN without a pipe."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ class Split:
     """Unknown in a gap, out of sight, or too close to call. Not reached after the athlete has stopped."""
     time_s: Measure | None
     split_s: Measure | None
-    """Since the first gate at which this run was timed."""
+    """Since the first gate at which most runs were timed, which is the same for all."""
     sector_s: Measure | None
     """Since the gate before."""
     speed_m_s: Measure | None

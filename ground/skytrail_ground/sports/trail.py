@@ -1,0 +1,121 @@
+"""Draws the athlete's way on pictures: a fused run through a camera's lens, or one camera's own track."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from skytrail.arrays import Floats, Image
+from skytrail.camera.files import excerpt
+from skytrail.record.video_file import VideoFile
+from skytrail.results import whole_file
+from skytrail_ground.fusion.footage import Footage
+from skytrail_ground.fusion.trajectory import GAP_S
+from skytrail_ground.sports.results import Frame, RunAnalysis
+from skytrail_ground.sports.signals import stretches
+
+_TRAIL_S = 20.0
+_BRIDGED_S = 0.25
+"""One camera's track is drawn across a few missed frames, and no more."""
+SPEED_BGR = cv2.applyColorMap(np.linspace(20, 240, 16).astype(np.uint8), cv2.COLORMAP_TURBO)[:, 0].tolist()
+_RED, _WHITE, _BLACK = (40, 40, 230), (255, 255, 255), (0, 0, 0)
+_FINE_BITS = 4
+
+
+class Glimpse(NamedTuple):
+    """One frame of a lone camera."""
+
+    time_s: float
+    image: Image
+    athlete_px: tuple[float, float] | None
+    camera_motion: Floats | None
+    """The homography from the frame before, or None after a cut."""
+
+
+def paint(image: Image, project: Callable[[Floats], Floats], result: RunAnalysis, time_s: float) -> None:
+    """The run so far, coloured by speed, and its hits. `project` takes the analysis's points to pixels."""
+    line = result.run.trajectory
+    if len(part := line.between(time_s - _TRAIL_S, time_s)) > 1:
+        pixels = project(part.position_enu_m)
+        shades = (part.speed_m_s / max(line.speed_m_s.max(), 1e-9) * (len(SPEED_BGR) - 1)).round().astype(int)
+        is_drawn = _is_near(image, pixels)
+        is_drawn = is_drawn[:-1] & is_drawn[1:] & (np.diff(part.time_s) <= GAP_S)
+        for shade in np.unique(shades[1:][is_drawn]):
+            own = stretches(is_drawn & (shades[1:] == shade))
+            _lines(image, [pixels[rows.start : rows.stop + 1] for rows in own], SPEED_BGR[shade])
+    for hit in result.hits:
+        if time_s - _TRAIL_S < hit.apex_s <= time_s and hit.height_m and hit.air_time_s:
+            apex_px = project(hit.arc_enu_m[len(hit.arc_enu_m) // 2, None])
+            if ((apex_px > 0) & (apex_px < image.shape[1::-1])).all():
+                _label(
+                    image,
+                    apex_px[0],
+                    f"{hit.number}: {hit.height_m.value:.1f} m, {hit.air_time_s.value:.2f} s",
+                )
+
+
+def draw_run(path: Path, footage: Footage, frame: Frame, result: RunAnalysis) -> None:
+    def project(time_s: float, points_m: Floats) -> Floats:
+        return footage.pixels(frame.to_rig(points_m), time_s)
+
+    def pictures() -> Iterator[tuple[float, Image]]:
+        for video_s, seen in excerpt(
+            footage.path, *map(footage.video_s, (result.run.start_s, result.run.end_s))
+        ):
+            image, time_s = seen.copy(), footage.rig_s(video_s)
+            paint(image, partial(project, time_s), result, time_s)
+            yield video_s, image
+
+    _write(path, pictures(), None)
+
+
+def draw_track(path: Path, glimpses: Iterable[Glimpse], fps: float | None) -> None:
+    """The trail moves with the scene as the camera turns."""
+
+    def pictures() -> Iterator[tuple[float, Image]]:
+        trail = np.zeros((0, 3))
+        for time_s, seen, athlete_px, camera_motion in glimpses:
+            trail = trail[(trail[:, 0] > time_s - _TRAIL_S) & (camera_motion is not None)]
+            if len(trail) and camera_motion is not None:
+                trail[:, 1:] = cv2.perspectiveTransform(trail[None, :, 1:], camera_motion)[0]
+            trail = np.vstack([trail, (time_s, *athlete_px)]) if athlete_px else trail
+            image = seen.copy()
+            parts = stretches(_is_near(image, trail[:, 1:]), trail[:, 0], max(_BRIDGED_S, 1.5 / (fps or 30)))
+            _lines(image, [trail[rows, 1:] for rows in parts], _RED)
+            yield time_s, image
+
+    _write(path, pictures(), fps)
+
+
+def _write(path: Path, pictures: Iterator[tuple[float, Image]], fps: float | None) -> None:
+    with whole_file(path) as partial_video, closing(VideoFile(partial_video, fps)) as video:
+        for time_s, image in pictures:
+            video.add(image, time_s)
+
+
+def _is_near(image: Image, pixels: Floats) -> NDArray[np.bool_]:
+    """Far outside the picture, a lens's model means nothing."""
+    size = np.array(image.shape[1::-1])
+    return np.asarray((np.abs(pixels - size / 2) < size).all(axis=1))
+
+
+def _lines(image: Image, curves_px: list[Floats], colour: Iterable[int]) -> None:
+    # OpenCV puts whole coordinates at the centres of pixels, not at their corners.
+    fine = [np.rint((curve - 0.5) * 2**_FINE_BITS).astype(np.int32) for curve in curves_px]
+    cv2.polylines(
+        image, fine, False, tuple(colour), max(2, round(max(image.shape) / 640)), cv2.LINE_AA, _FINE_BITS
+    )
+
+
+def _label(image: Image, at_px: Floats, text: str) -> None:
+    scale, font = max(0.45, max(image.shape) / 2000), cv2.FONT_HERSHEY_SIMPLEX
+    (width, height), _ = cv2.getTextSize(text, font, scale, 1)
+    left = int(np.clip(at_px[0] - width / 2, 4, max(image.shape[1] - width - 4, 4)))
+    bottom = int(max(at_px[1] - 2.5 * height, height + 4))
+    cv2.rectangle(image, (left - 4, bottom - height - 4), (left + width + 4, bottom + 5), _BLACK, cv2.FILLED)
+    cv2.putText(image, text, (left, bottom), font, scale, _WHITE, 1, cv2.LINE_AA)
