@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from skytrail.cli import options
+from skytrail.errors import needs_extra
 from skytrail_ground.scoring.rule import Rule
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
@@ -60,6 +61,19 @@ def single(
         from skytrail_ground.scoring.output import save_comparison
 
         save_comparison(comparison, out, overwrite=overwrite)
+
+
+@app.command()
+def trajectory(
+    truth: Annotated[Path, typer.Argument(help="A table of time_s,x_m,y_m,z_m, in any frame and clock.")],
+    result: Annotated[Path, typer.Argument(help="The same, or the --out folder of `skytrail fuse`.")],
+) -> None:
+    """Score a line in 3D, after fitting its clock, frame and scale to the truth's."""
+    with needs_extra("ground"):
+        from skytrail_ground.scoring.trajectory import read_track, score_track
+
+    track = read_track(result / "trajectory.csv" if result.is_dir() else result)
+    print(score_track(read_track(truth), track).as_text())
 
 
 @app.command()
