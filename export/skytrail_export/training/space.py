@@ -10,6 +10,8 @@ RENAMED = {"iou_t": "assign_iou_power", "anchor_t": "assign_cells"}
 """YOLOv8 has no anchors. These do the same job in its assigner. The paper's others keep their names."""
 WITHOUT_COUNTERPART = {"obj_pw": "YOLOv8 has one score for object and class, and cls_pw already weighs it"}
 
+_NOTES = {"obj": "weighs the cells that hold no object", "dfl": "YOLOv8's own, not the paper's"}
+
 _BY_RATIO = {
     "lr0": (1e-4, 1e-2),
     "lrf": (0.005, 0.5),
@@ -47,14 +49,16 @@ _SIZES_PX = 64, 192
 
 def parameters(initial: Hyper, size_px: int | None) -> dict[str, Parameter]:
     """Each range is widened to hold its initial value. With a size, that is searched too."""
-    found = {}
+    found, notes = {}, {ours: f"the paper's {theirs}" for theirs, ours in RENAMED.items()} | _NOTES
     for name, (low, high) in (_BY_RATIO | _BY_DIFFERENCE).items():
         value = getattr(initial, name)
         low, high = min(low, value), max(high, value)
-        if Hyper.model_fields[name].annotation is int:
-            found[name] = Parameter(value, IntDistribution(int(low), int(high)))
-        else:
-            found[name] = Parameter(value, FloatDistribution(low, high, log=name in _BY_RATIO and low > 0))
+        searched = (
+            IntDistribution(int(low), int(high))
+            if isinstance(value, int)
+            else FloatDistribution(low, high, log=name in _BY_RATIO and low > 0)
+        )
+        found[name] = Parameter(value, searched, notes.get(name, ""))
     if size_px:
         found["size"] = Parameter(
             size_px, IntDistribution(_SIZES_PX[0], max(_SIZES_PX[1], size_px), step=STRIDE_PX)

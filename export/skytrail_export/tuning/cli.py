@@ -7,6 +7,7 @@ import typer
 
 from skytrail.cli import options
 from skytrail.errors import needs_extra
+from skytrail_export.training.cli_tune import detector
 from skytrail_export.tuning.options import (
     BudgetOption,
     OverwriteOption,
@@ -24,6 +25,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True)
 @app.callback()
 def _tune() -> None:
     """Search for better settings in few trials. Run a command again to resume it, or to add a worker."""
+
+
+app.command()(detector)
 
 
 @app.command()
