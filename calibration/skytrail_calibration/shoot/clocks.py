@@ -91,8 +91,9 @@ def _timecode_readings_s(clip: Clip) -> list[float]:
 
 
 def busy_times_s(view: View) -> Floats:
-    """When someone fast was in the picture, or failing that anyone."""
-    seen = view.observations
+    """When someone fast was in the picture, or failing that anyone, or failing that when it was filming."""
+    if not len(seen := view.observations):
+        return np.arange(0, sum(video.duration_s for video in view.videos), _BIN_S)
     order = np.lexsort((seen.time_s, seen.track))
     time_s = seen.time_s[order]
     if view.flight:

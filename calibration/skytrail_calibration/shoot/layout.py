@@ -15,6 +15,7 @@ MAX_FOLDERS = 10_000
 
 _NOT_FOOTAGE = {"annotated", "board", "truth"}
 _RESULTS = "trajectory.csv"
+"""Results may be kept in a shoot, and their report's clips are no camera."""
 _NO_FOOTAGE_IN = {
     *("sub", "proxy", "thmbnl", "thumbnails", "misc"),
     *("lost.dir", "lost+found", "$recycle.bin", "system volume information", "__macosx"),
@@ -46,7 +47,7 @@ class Finder:
         """Videos that were left out, and why."""
         self.unused: list[Path] = []
         """Videos beside a flight log that are not its own."""
-        self.recordings = [found for folder in _folders(top) for found in self._in(folder)]
+        self.recordings = [found for folder in folders(top) for found in self._in(folder)]
 
     def _in(self, folder: Path) -> list[Recording]:
         files = files_in(folder)
@@ -102,16 +103,12 @@ def nearest(names: tuple[str, ...], folder: Path, top: Path) -> Path | None:
     return None
 
 
-def is_results(folder: Path) -> bool:
-    """Results may be kept in a shoot, and a report's clips are no camera."""
-    return (folder / _RESULTS).exists()
-
-
-def _folders(top: Path) -> Iterator[Path]:
+def folders(top: Path) -> Iterator[Path]:
+    """It and those under it that may hold footage."""
     seen = set()
     for name, below, _ in os.walk(top, onerror=_fail, followlinks=True):
         folder = Path(name)
-        if is_results(folder) or folder.resolve() in seen:
+        if (folder / _RESULTS).exists() or folder.resolve() in seen:
             below.clear()
             continue
         seen.add(folder.resolve())

@@ -42,6 +42,10 @@ class Observations:
     """The same number is the same person, within this view. `NO_TRACK` where the source does not say."""
 
     @classmethod
+    def none(cls) -> "Observations":
+        return cls.of_boxes(np.zeros(0), np.zeros((0, 4)), NO_TRACK)
+
+    @classmethod
     def of_boxes(cls, time_s: Floats, boxes_xywh: Floats, track: ArrayLike) -> "Observations":
         size_px = boxes_xywh[:, 2:]
         tracks = np.broadcast_to(track, len(time_s)).astype(np.int64)

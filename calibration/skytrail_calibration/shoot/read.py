@@ -32,15 +32,25 @@ def read_shoot(
     folder: Path, *, model: Path | str | None = None, say: Callable[[str], None] | None = None
 ) -> Shoot:
     """Cameras that have only video are tracked with `model`, once; `say` is told how that is going."""
+    say = say or (lambda _: None)
+    shoot = _Reader(folder, Tracking(folder, model or _files(folder).get(layout.MODEL), say)).shoot()
+    return replace(shoot, heard=listen(shoot, say))
+
+
+def glance(folder: Path) -> Shoot:
+    """Without tracking or listening, so that a camera with only video has no observations."""
+    return _Reader(folder, None).shoot()
+
+
+def _files(folder: Path) -> dict[str, Path]:
     if not folder.is_dir():
         raise SkytrailError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}")
-    return _Reader(folder, model, say or (lambda _: None)).shoot()
+    return layout.files_in(folder)
 
 
 class _Reader:
-    def __init__(self, folder: Path, model: Path | str | None, say: Callable[[str], None]) -> None:
-        self._folder, self._files = folder, layout.files_in(folder)
-        self._say, self._tracking = say, Tracking(folder, model or self._files.get(layout.MODEL), say)
+    def __init__(self, folder: Path, tracking: Tracking | None) -> None:
+        self._folder, self._files, self._tracking = folder, _files(folder), tracking
         self._notes: list[str] = []
         self._cameras = self._find_cameras()
         self._survey = Survey()
@@ -64,9 +74,9 @@ class _Reader:
         views = [replace(view, started=stamps.get(view.name)) for view in views]
         flown = (view.flight.terrain for view in views if view.flight)
         terrain = terrain or next(filter(None, flown), None)
-        notes = [*self._notes, *notes]
-        shoot = Shoot(self._folder, tuple(views), self._survey, self._origin, terrain, notes=tuple(notes))
-        return replace(shoot, heard=listen(shoot, self._say))
+        return Shoot(
+            self._folder, tuple(views), self._survey, self._origin, terrain, notes=(*self._notes, *notes)
+        )
 
     def _find_cameras(self) -> dict[str, list[Recording]]:
         cameras = {}
@@ -129,9 +139,11 @@ class _Reader:
                 return None
         if take.sightings:
             seen = read_sightings(take.sightings, take.clips)
-        else:
+        elif self._tracking:
             seen = self._tracking.observations(videos, moving=telemetry is not None)
-        if not len(seen):
+        else:
+            seen = Observations.none()
+        if self._tracking and not len(seen):
             self._notes.append(f"{name} saw nobody move")
         lens = self._lens(camera, take, first.size if first else None)
         size = (lens.width, lens.height) if lens else first.size if first else self._guess_size(name, seen)

@@ -24,7 +24,7 @@ _MOT_COLUMNS = ("frame", "id", "x", "y", "w", "h", "confidence", "world_x", "wor
 
 def read_sightings(path: Path, clips: Sequence[Clip]) -> Observations:
     if _is_only_a_header(path):
-        return Observations.of_boxes(np.zeros(0), np.zeros((0, 4)), NO_TRACK)
+        return Observations.none()
     name = path.name.lower()
     found = _points(path) if name == POINTS else _target(path) if name == TARGET else _tracks(path, clips)
     return found[np.argsort(found.time_s, kind="stable")]

@@ -1,0 +1,1 @@
+"""`skytrail import`: a shoot from memory cards and flight folders."""
