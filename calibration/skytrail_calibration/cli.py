@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from skytrail.errors import needs_extra
+from skytrail_calibration.gimbal.cli import gimbal
 from skytrail_calibration.lens.cli import board, lens
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
@@ -33,6 +34,7 @@ def _calibrate() -> None:
 
 app.command()(lens)
 app.command()(board)
+app.command()(gimbal)
 
 
 @app.command()

@@ -118,6 +118,23 @@ def autopilot(
 
 
 @app.command()
+def gimbal(
+    out: options.OutOption,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the hill and the errors.")] = 0,
+    remote: Annotated[
+        str | None,
+        typer.Option(metavar="[HOST:]PORT", help="Serve video and MAVLink to `calibrate gimbal --sweep`."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results in DIR.")] = False,
+) -> None:
+    """Sweep a gimbal whose camera is crooked and late, for `skytrail calibrate gimbal` to measure."""
+    with needs_extra("hil"):
+        from skytrail_hil.bench import run_bench
+
+    run_bench(out, seed, remote, overwrite=overwrite)
+
+
+@app.command()
 def demo(
     video: Annotated[str, typer.Argument(metavar="VIDEO", help=options.SOURCE_HELP)],
     out: options.OutOption,

@@ -30,10 +30,15 @@ def read_tsai(root: Element) -> Cameras:
 
 def _inverted(kappa: float, reach: float, focal_px: float) -> list[float]:
     """Tsai's polynomial removes distortion and OpenCV's adds it, so the one is fitted to the other."""
-    seen = np.linspace(0, reach, 100)
+    seen = np.linspace(0, reach, 1000)
     true = seen * (1 + kappa * seen**2)
-    powers = true[:, None] ** [3, 5, 7]
-    k1, k2, k3 = terms = np.linalg.lstsq(powers, seen - true, rcond=None)[0]
-    if not np.abs(true + powers @ terms - seen).max() * focal_px < _WITHIN_PX:
+    powers = true[:, None] ** [2, 4, 6]
+    # seen * (1 + below) = true * (1 + above) is linear in the terms of the rational model.
+    terms = np.linalg.lstsq(
+        np.hstack([true[:, None] * powers, -seen[:, None] * powers]), seen - true, rcond=1e-8
+    )[0]
+    fitted = true * (1 + powers @ terms[:3]) / (1 + powers @ terms[3:])
+    if not np.abs(fitted - seen).max() * focal_px < _WITHIN_PX:
         raise SkytrailError(f"this Tsai distortion is too strong to convert to within {_WITHIN_PX} px")
-    return [float(k1), float(k2), 0.0, 0.0, float(k3)]
+    k1, k2, *higher = terms.tolist()
+    return [k1, k2, 0.0, 0.0, *higher]

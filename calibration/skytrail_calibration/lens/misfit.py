@@ -67,13 +67,14 @@ def _any_chessboard(grey: Image, board: Board) -> Board | None:
     if not is_found or max(marks.shape) > MAX_SIDE:
         return None
     columns, rows = sorted(marks.shape, reverse=board.columns >= board.rows)
-    return Board(columns, rows, board.square_m)
+    # That search sometimes counts a row of the margin.
+    return seen if find_corners(grey, seen := Board(columns, rows, board.square_m)) else None
 
 
 def _is_whole(grey: Image, board: Board) -> bool:
-    """Whether it is found again, with room for two more rows of squares all round."""
-    if (corners := find_corners(grey, board)) is None:
-        return False
+    """Whether the picture has room for two more rows of squares all round."""
+    corners = find_corners(grey, board)
+    assert corners
     flat, sides = corners.points_m[:, :2] / board.square_m, board.corners
     around = np.array([list(product((-2.0, sides[0] + 1.0), (-2.0, sides[1] + 1.0)))])
     outline = cv2.perspectiveTransform(around, cv2.findHomography(flat, corners.pixels)[0])

@@ -19,7 +19,7 @@ class Gimbal:
         self.pitch_rad, self.yaw_rad = self.demand_rad = (pitch_rad, yaw_rad)
         self.stuck = False
         way_rad = random.uniform(0, math.tau)
-        self._believed_from_true = rotation.matrix(
+        self.gimbal_from_camera = rotation.matrix(
             rotation.quaternion(bias_rad * math.sin(way_rad), bias_rad * math.cos(way_rad))
         )
 
@@ -34,4 +34,4 @@ class Gimbal:
 
     def ned_from_camera(self, pitch_rad: float, yaw_rad: float) -> Floats:
         """Where the camera truly points when the gimbal believes these angles."""
-        return rotation.matrix(rotation.quaternion(pitch_rad, yaw_rad)) @ self._believed_from_true
+        return rotation.matrix(rotation.quaternion(pitch_rad, yaw_rad)) @ self.gimbal_from_camera

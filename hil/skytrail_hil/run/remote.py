@@ -117,7 +117,7 @@ class Server(NamedTuple):
     def client(self, stage: Stage) -> Iterator[Remote]:
         """Waits for one."""
         with rtsp.viewer(self.listener) as connection:
-            send = partial(rtsp.send_video, connection, stage.scenario.camera.fps)
+            send = partial(rtsp.send_video, partial(rtsp.send_or_drop, connection), stage.scenario.camera.fps)
             with closing(Background(send, _QUEUED_FRAMES)) as video:
                 yield Remote(stage, self.port, video)
 

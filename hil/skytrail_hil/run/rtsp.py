@@ -3,7 +3,7 @@
 import re
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
@@ -41,11 +41,18 @@ def viewer(listener: socket.socket) -> socket.socket:
         connection.close()
 
 
-def send_video(connection: socket.socket, fps: float, frames: Iterator[Frame]) -> None:
-    """Until the frames end or the client goes, which is for the judge to notice."""
+def send_or_drop(connection: socket.socket, data: bytes) -> None:
+    """That the client has gone is for the judge to notice."""
+    try:
+        connection.sendall(data)
+    except OSError:
+        connection.close()
+
+
+def send_video(send: Callable[[bytes], object], fps: float, frames: Iterator[Frame]) -> None:
     if (first := next(frames, None)) is None:
         return
-    sink = _Interleaved(connection)
+    sink = _Interleaved(send)
     with av.open(sink, "w", format="rtp", container_options=_MUXER_OPTIONS) as container:
         track = H264Track(container, (first.image.shape[1], first.image.shape[0]), fps, _BITRATE_BIT_S)
         for frame in chain([first], frames):
@@ -66,12 +73,9 @@ def _asks_to_play(connection: socket.socket) -> bool:
 class _Interleaved:
     """The muxer writes one RTP packet at a time."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
+    def __init__(self, send: Callable[[bytes], object]) -> None:
+        self._send = send
 
     def write(self, packet: bytes) -> int:
-        try:
-            self._connection.sendall(struct.pack(">cBH", b"$", 0, len(packet)) + packet)
-        except OSError:
-            self._connection.close()
+        self._send(struct.pack(">cBH", b"$", 0, len(packet)) + packet)
         return len(packet)

@@ -32,7 +32,10 @@ class CameraSettings(Table):
         default=70.0, ge=5, le=150, description="The field of view across the picture's width."
     )
     latency_ms: float = Field(
-        default=100.0, ge=0, le=400, description="How old a live frame is when it arrives."
+        default=100.0,
+        ge=0,
+        le=400,
+        description="How old a live frame is when it arrives. `skytrail calibrate gimbal` measures it.",
     )
 
     @field_validator("source", mode="before")

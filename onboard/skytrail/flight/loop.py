@@ -21,7 +21,7 @@ from skytrail.flight.step import Decision, Inputs, Setup, Step
 from skytrail.flight.telemetry import Order, Telemetry
 from skytrail.flight.watchdog import Watchdog
 from skytrail.geometry.box import Box, Point
-from skytrail.geometry.camera_file import read_camera
+from skytrail.geometry.camera_file import load_lens
 from skytrail.site.site import load_site
 from skytrail.track.target import State, Target
 
@@ -57,7 +57,7 @@ def make_setup(config: Config, *, live: bool) -> Setup:
     return Setup(
         config.follow,
         config.mount,
-        read_camera(config.camera.lens) if config.camera.lens else None,
+        load_lens(config.camera.lens) if config.camera.lens else None,
         math.radians(config.camera.fov_deg),
         load_site(config),
         live,

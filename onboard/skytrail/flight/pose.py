@@ -36,8 +36,8 @@ class Carrier:
 
     def __init__(self, mount: Mount) -> None:
         self._is_fixed = mount.kind == "fixed"
-        turn = rotation.quaternion(math.radians(mount.pitch_deg), math.radians(mount.yaw_deg))
-        self._carrier_from_camera = rotation.matrix(turn)
+        turn = rotation.from_angles(*map(math.radians, (mount.roll_deg, mount.pitch_deg, mount.yaw_deg)))
+        self._carrier_from_camera = rotation.matrix(np.array(turn))
 
     def ned_from_camera(self, vehicle: Telemetry, time_s: float) -> Floats | None:
         attitudes = vehicle.ned_from_body if self._is_fixed else vehicle.ned_from_gimbal

@@ -85,3 +85,9 @@ class Mount(Table):
         description="The camera's tilt up from the gimbal's axis, or from the nose.",
     )
     yaw_deg: float = Field(default=0.0, ge=-180, le=180, description="Its turn to the right, likewise.")
+    roll_deg: float = Field(
+        default=0.0,
+        ge=-180,
+        le=180,
+        description="Its lean to the right. `skytrail calibrate gimbal` measures all three.",
+    )

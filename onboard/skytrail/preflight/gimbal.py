@@ -33,11 +33,11 @@ def judge_gimbal(link: Link, heard: Heard) -> Iterator[Finding]:
 
 
 def _try_turning(link: Link, vehicle: Telemetry) -> Finding:
-    if not _is_disarmed(vehicle):
+    if not is_disarmed(vehicle, time.monotonic()):
         return warning("it was not moved; disarm the vehicle to test that")
     if vehicle.gimbal_owner is GimbalOwner.SOMEONE_ELSE:
         return warning("it was not moved, because someone else has it; release it in the ground station")
-    start = _aim_of(vehicle)
+    start = aim_of(vehicle)
     # Towards 30 degrees down and towards the nose, which every gimbal can reach.
     heading_rad = float(vehicle.heading_rad.values[-1][0]) if vehicle.heading_rad else start.yaw_rad
     turn_rad = math.radians(_TURN_DEG)
@@ -65,7 +65,7 @@ def _turn(link: Link, goal: Aim) -> Telemetry | None:
 
     def is_over(vehicle: Telemetry) -> bool:
         nonlocal sent_s
-        if not _is_disarmed(vehicle):
+        if not is_disarmed(vehicle, time.monotonic()):
             return True
         if time.monotonic() - sent_s >= _SEND_EVERY_S:
             sent_s = time.monotonic()
@@ -75,16 +75,16 @@ def _turn(link: Link, goal: Aim) -> Telemetry | None:
     return wait_until(link, _TURN_WITHIN_S, is_over)
 
 
-def _is_disarmed(vehicle: Telemetry) -> bool:
-    return not vehicle.armed and time.monotonic() - vehicle.heartbeat_s <= _KNOWN_DISARMED_FOR_S
+def is_disarmed(vehicle: Telemetry, now_s: float) -> bool:
+    return not vehicle.armed and now_s - vehicle.heartbeat_s <= _KNOWN_DISARMED_FOR_S
 
 
-def _aim_of(vehicle: Telemetry) -> Aim:
+def aim_of(vehicle: Telemetry) -> Aim:
     return Aim(*rotation.pitch_and_yaw(rotation.matrix(vehicle.ned_from_gimbal.values[-1])[:, 0]))
 
 
 def _missed(vehicle: Telemetry, goal: Aim) -> str:
     """The axes that are not at the goal."""
-    errors = zip(("pitch", "yaw"), _aim_of(vehicle), goal, strict=True)
+    errors = zip(("pitch", "yaw"), aim_of(vehicle), goal, strict=True)
     near_rad = math.radians(_NEAR_DEG)
     return " and ".join(axis for axis, now, wanted in errors if abs(rotation.wrap(now - wanted)) > near_rad)

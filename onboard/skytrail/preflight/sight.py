@@ -15,7 +15,7 @@ from skytrail.detect.resolve import resolve_model
 from skytrail.detect.tensorrt_engine import TensorRTEngine
 from skytrail.detect.verify import verify_chosen
 from skytrail.errors import SkytrailError
-from skytrail.geometry.camera_file import read_camera
+from skytrail.geometry.camera_file import load_lens
 from skytrail.preflight.finding import Finding, failed, ok, warning
 
 _WATCH_S = 2.0
@@ -91,7 +91,7 @@ def judge_lens(config: Config, pictures: Pictures | None) -> Iterator[Finding]:
         else:
             yield warning(f"{assumed}; ranges depend on it, so set camera.lens or camera.fov_deg")
         return
-    lens = read_camera(config.camera.lens)
+    lens = load_lens(config.camera.lens)
     seen = (
         f"{config.camera.lens} is {np.degrees(lens.fov_rad):.0f} degrees wide at {lens.width}x{lens.height}"
     )
