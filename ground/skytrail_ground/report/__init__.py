@@ -1,0 +1,1 @@
+"""The coach's report: one HTML file with the line, the video, charts and tables."""

@@ -1,0 +1,169 @@
+"""The report's tables, as text. A column with nothing known in it is left out."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from skytrail_ground.report.run_view import KM_H, RunView
+from skytrail_ground.sports.motion import GRAVITY_M_S2
+from skytrail_ground.sports.results import Measure, Sector
+
+
+class Cell(NamedTuple):
+    text: str
+    sigma: str = ""
+    kind: str = ""
+    """A class in the style sheet."""
+
+
+class Row(NamedTuple):
+    cells: dict[str, Cell | None]
+    """By heading."""
+    time_s: float | None = None
+    """Where in the run a tap on the row goes."""
+    run_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    rows: list[Row]
+    caption: str = ""
+
+    @property
+    def headings(self) -> list[str]:
+        return [heading for heading in self.rows[0].cells if any(row.cells[heading] for row in self.rows)]
+
+
+def runs_table(views: list[RunView]) -> Table:
+    references = {view.reference.result.run.id for view in views if view.reference}
+    rows = []
+    for view in views:
+        run, behind = view.result.run, view.comparison and _lost(view.comparison.total_s)
+        cells = {"Run": Cell(run.name, kind="name"), **headline(view)}
+        cells["Behind, s"] = Cell("reference") if run.id in references else behind
+        rows.append(Row(cells, run_id=run.id))
+    return Table("Runs", rows)
+
+
+def headline(view: RunView) -> dict[str, Cell | None]:
+    result, summary = view.result, view.result.summary
+    poles = [split.status for split in result.splits if split.gate.side]
+    heights = [hit.height_m for hit in result.hits if hit.height_m]
+    timed = [split for split in result.splits if split.split_s]
+    whole = len(timed) > 1 and timed[0] is result.splits[0] and timed[-1] is result.splits[-1]
+    return {
+        "Length, s": Cell(f"{summary.duration_s:.1f}"),
+        "Course time, s": _cell(timed[-1].split_s, 2) if whole else None,
+        "Top speed, km/h": _cell(summary.top_speed_m_s, 1, KM_H),
+        "Mean speed, km/h": _cell(summary.mean_speed_m_s, 1, KM_H),
+        "Path, m": _cell(summary.path_m, 1),
+        "Drop, m": _cell(summary.drop_m, 1),
+        "Gates passed": Cell(f"{poles.count('passed')} of {len(poles)}") if poles else None,
+        "Missed": Cell(str(poles.count("missed")), kind="lost") if "missed" in poles else None,
+        "Hits": Cell(str(len(result.hits))) if result.hits else None,
+        "Highest, m": _cell(max(heights), 2) if heights else None,
+        "Not seen, s": Cell(f"{summary.unseen_s:.1f}") if summary.unseen_s > 0 else None,
+    }
+
+
+def run_tables(view: RunView) -> list[Table]:
+    return [table for table in (_hits(view), _splits(view), _sectors(view), _turns(view)) if table.rows]
+
+
+def _hits(view: RunView) -> Table:
+    rows = [
+        Row(
+            {
+                "Hit": Cell(str(hit.number), kind="name"),
+                "Wall": Cell(hit.wall),
+                "Above the lip, m": _cell(hit.height_m, 2),
+                "Air time, s": _cell(hit.air_time_s, 2),
+                "Travel, m": _cell(hit.travel_m, 1),
+                "Take-off, km/h": _cell(hit.take_off_m_s, 1, KM_H),
+                "Seen": Cell(f"{hit.seen:.0%}"),
+            },
+            hit.apex_s - view.result.run.start_s,
+        )
+        for hit in view.result.hits
+    ]
+    return Table("Hits", rows, "From a ballistic fit of the middle of the body.")
+
+
+def _splits(view: RunView) -> Table:
+    rows = [
+        Row(
+            {
+                "At": Cell(split.gate.name, kind="name"),
+                "Split, s": _cell(split.split_s, 2),
+                "Sector, s": _cell(split.sector_s, 2),
+                "Speed, km/h": _cell(split.speed_m_s, 1, KM_H),
+                "From the pole, m": _cell(split.distance_m, 2),
+                "Status": None if split.status == "passed" else Cell(split.status, kind=split.status),
+            },
+            split.time_s and split.time_s.value - view.result.run.start_s,
+        )
+        for split in view.result.splits
+    ]
+    caption = "The distance is to the middle of the body, which a lean may carry inside the pole."
+    return Table("Splits", rows, caption if any(split.distance_m for split in view.result.splits) else "")
+
+
+def _sectors(view: RunView) -> Table:
+    def row(sector: Sector, time_s: float) -> Row:
+        by_line_s = sector.by_line_s
+        cells = {
+            "Sector": Cell(sector.name, kind="name"),
+            "Lost, s": _lost(sector.lost_s),
+            "By the line, s": None if by_line_s is None else Cell(_signed(by_line_s)),
+            "By speed, s": None if by_line_s is None else Cell(_signed(sector.lost_s.value - by_line_s)),
+        }
+        return Row(cells, time_s - view.result.run.start_s if math.isfinite(time_s) else None)
+
+    if (comparison := view.comparison) is None or view.reference is None:
+        return Table("", [])
+    starts = comparison.course_m.searchsorted([sector.start_m for sector in comparison.sectors])
+    rows = list(map(row, comparison.sectors, comparison.time_s.take(starts, mode="clip").tolist()))
+    caption = "Red and green mark differences of over two standard deviations."
+    return Table(f"Won and lost against {view.reference.result.run.name}", rows, caption)
+
+
+def _turns(view: RunView) -> Table:
+    rows = [
+        Row(
+            {
+                "Turn": Cell(f"{turn.number}{'' if turn.whole else ' (part)'}", kind="name"),
+                "To the": turn.side and Cell(turn.side),
+                "Angle, °": _cell(turn.angle_deg, 0),
+                "Radius, m": _cell(turn.radius_m, 1),
+                "Tightest, m": _cell(turn.least_radius_m, 1),
+                "Speed, km/h": _cell(turn.speed_m_s, 1, KM_H),
+                "Sideways, g": _cell(turn.across_m_s2, 2, 1 / GRAVITY_M_S2),
+            },
+            turn.apex_s - view.result.run.start_s,
+        )
+        for turn in view.result.turns
+    ]
+    return Table("Turns", rows, "The last three columns are at the apex.")
+
+
+def _cell(measure: Measure | None, decimals: int, factor: float = 1.0) -> Cell | None:
+    """The uncertainty is rounded up, so that none reads as zero."""
+    if measure is None:
+        return None
+    text = f"{round(measure.value * factor, decimals) + 0.0:.{decimals}f}"
+    if not math.isfinite(measure.sigma):
+        return Cell(text)
+    return Cell(
+        text, f"{max(math.ceil(measure.sigma * factor * 10**decimals), 1) / 10**decimals:.{decimals}f}"
+    )
+
+
+def _lost(measure: Measure) -> Cell | None:
+    kind = "" if abs(measure.value) <= 2 * measure.sigma else "lost" if measure.value > 0 else "won"
+    cell = _cell(measure, 2)
+    return cell and cell._replace(text=_signed(measure.value), kind=kind)
+
+
+def _signed(seconds: float) -> str:
+    return f"{round(seconds, 2) + 0.0:+.2f}"
