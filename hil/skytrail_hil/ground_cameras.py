@@ -15,6 +15,7 @@ from skytrail.geometry.camera import Camera
 from skytrail_hil.run.stand_in import BoxErrors, is_plain
 from skytrail_hil.stage import Stage
 from skytrail_hil.world import Pose, TrueBox, World, paths
+from skytrail_hil.world.halfpipe import STRETCH_M
 
 FPS = 30.0
 POINT_COLUMNS = ("time_s", "x", "y", "w", "h", "track")
@@ -76,7 +77,9 @@ def _spots(stage: Stage) -> Iterator[tuple[Camera, Pose]]:
     time_s = np.linspace(world.start_s, world.stop_s, 400)
     line_ned_m = np.array([world.athlete(at_s).centre_ned_m for at_s in time_s])
     if pipe := world.pipe:
-        yield from (_framing(eye_ned_m, line_ned_m) for eye_ned_m, _ in pipe.viewpoints(count))
+        for eye_ned_m, aim_ned_m in pipe.viewpoints(count):
+            is_near = np.linalg.norm(line_ned_m - aim_ned_m, axis=1) < STRETCH_M / 2
+            yield _framing(eye_ned_m, line_ned_m[is_near])
         return
     along_m = paths.distances_m(line_ned_m[:, :2])
     reach_m = min(reach_m, along_m[-1])

@@ -40,22 +40,6 @@ _RESULTS = (
     f"{DRONE}/[0-9][0-9][0-9][0-9]/flight.mcap",
 )
 _ENU_FROM_NED = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
-_SEGMENTS = (
-    (body.HEAD, body.HEAD, 0.0, 0.069),
-    (body.NECK, body.PELVIS, 0.45, 0.435),
-    *(
-        (near + side, far + side, share, mass)
-        for side in (0, body.LEFT)
-        for near, far, share, mass in (
-            (body.SHOULDER, body.ELBOW, 0.58, 0.027),
-            (body.ELBOW, body.HAND, 0.6, 0.022),
-            (body.HIP, body.KNEE, 0.41, 0.142),
-            (body.KNEE, body.ANKLE, 0.44, 0.043),
-            (body.ANKLE, body.ANKLE, 0.0, 0.014),
-        )
-    ),
-)
-"""A typical man's parts: their two ends, how far along their centre is, and their share of the mass."""
 _STEP_S = 0.02
 
 
@@ -104,16 +88,11 @@ def true_cameras(cameras: list[GroundCamera]) -> dict[str, Any]:
 def true_motion(joints_at: Callable[[float], Floats], time_s: Floats) -> dict[str, Floats]:
     """Columns for the centre of mass, which is what a coach's line and a jump's parabola are about."""
     before, now, after = (
-        _mass_centres(np.array([joints_at(at_s + step_s) for at_s in time_s]))
+        body.mass_centres(np.array([joints_at(at_s + step_s) for at_s in time_s]))
         for step_s in (-_STEP_S, 0.0, _STEP_S)
     )
     speed_m_s = np.linalg.norm(after - before, axis=1) / (2 * _STEP_S)
     return {**_place_columns("", now), "speed_m_s": speed_m_s}
-
-
-def _mass_centres(joints: Floats) -> Floats:
-    parts = (mass * ((1 - along) * joints[:, a] + along * joints[:, b]) for a, b, along, mass in _SEGMENTS)
-    return np.asarray(sum(parts))
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -87,6 +87,29 @@ OUTLINE = np.array(
 )
 """The joints that a person's box encloses, and their radii. Skis and poles are left out, as labellers do."""
 
+_SEGMENTS = (
+    (HEAD, HEAD, 0.0, 0.069),
+    (NECK, PELVIS, 0.45, 0.435),
+    *(
+        (near + side, far + side, share, mass)
+        for side in (0, LEFT)
+        for near, far, share, mass in (
+            (SHOULDER, ELBOW, 0.58, 0.027),
+            (ELBOW, HAND, 0.6, 0.022),
+            (HIP, KNEE, 0.41, 0.142),
+            (KNEE, ANKLE, 0.44, 0.043),
+            (ANKLE, ANKLE, 0.0, 0.014),
+        )
+    ),
+)
+"""A typical man's parts: their two ends, how far along their centre is, and their share of the mass."""
+
+
+def mass_centres(joints: Floats) -> Floats:
+    """From people x joints x 3."""
+    parts = (mass * ((1 - along) * joints[:, a] + along * joints[:, b]) for a, b, along, mass in _SEGMENTS)
+    return np.asarray(sum(parts))
+
 
 def limbs(joints_ned_m: Floats) -> Floats:
     """The capsules of posed people: people x limbs x 2 x 4."""

@@ -19,15 +19,17 @@ from skytrail_hil.world.skiing import GRAVITY_M_S2, RATE_HZ, Run
 # A 22-foot pipe.
 WALL_M, LIP_M, PITCH_RAD, _VERT_RAD = 6.7, 10.25, math.radians(18), math.radians(82)
 """The lip is WALL_M above the floor and LIP_M from its middle."""
+STRETCH_M = 100.0
+"""How much of the pipe a camera films."""
 
 _RADIUS_M = WALL_M / (1 - math.cos(_VERT_RAD))
 _FLAT_M = LIP_M - _RADIUS_M * math.sin(_VERT_RAD)
 _ALONG_M_S2, _DOWN_M_S2 = GRAVITY_M_S2 * math.sin(PITCH_RAD), GRAVITY_M_S2 * math.cos(PITCH_RAD)
 _CELL_M, _MARGIN_M = 0.25, 100.0
-_HIPS_M = 0.85
+_CENTRE_M = 0.9
 _PUSH_POWER = 6
-_PUSH_M = (_RADIUS_M - _HIPS_M) * math.cos(_VERT_RAD) * _VERT_RAD / _PUSH_POWER
-_HIPS_AT_LIP_M = LIP_M - _HIPS_M * math.sin(_VERT_RAD) - _PUSH_M, WALL_M + _HIPS_M * math.cos(_VERT_RAD)
+_PUSH_M = (_RADIUS_M - _CENTRE_M) * math.cos(_VERT_RAD) * _VERT_RAD / _PUSH_POWER
+_CENTRE_AT_LIP_M = LIP_M - _CENTRE_M * math.sin(_VERT_RAD) - _PUSH_M, WALL_M + _CENTRE_M * math.cos(_VERT_RAD)
 _START_M, _GLIDE_S, _HOP_M_S = LIP_M + 1.5, 3.5, 1.2
 _M_PER_HIT = 34.0
 _STEPS = np.linspace(0, 1, 240)
@@ -35,13 +37,13 @@ _TIME, _ALONG_M_S, _RIGHT, _UP, _ROLL, _SPIN, _TUCK = range(7)
 
 
 class Hit(NamedTuple):
-    """Of the hips, from when they rise past the lip until they fall past it."""
+    """Of the centre of mass, from when it rises past the lip until it falls past it."""
 
     wall: Literal["left", "right"]
     take_off_s: float
     air_time_s: float
     height_m: float
-    """Plumb above the lip beside them."""
+    """Plumb above the lip beside it."""
 
 
 class Pipe:
@@ -56,13 +58,11 @@ class Pipe:
         )
         rows = _ride(max(round(length_m / _M_PER_HIT), 1), self._side, rng)
         speed_m_s = rows[:, _ALONG_M_S]
-        hips_m = np.column_stack([(np.cumsum(speed_m_s) - speed_m_s / 2) / RATE_HZ, rows[:, [_RIGHT, _UP]]])
-        self.run = Run(self._states(rows, hips_m, rng.uniform(1.65, 1.9)))
-        self.hits = _hits(rows[:, _TIME] + start_s, hips_m)
-        apexes_s = np.array([hit.take_off_s + hit.air_time_s / 2 for hit in self.hits])
-        self._apexes_m = paths.interpolated(apexes_s - start_s, rows[:, _TIME], hips_m)
-        self._ends_m = 8.0, float(hips_m[hips_m[:, 2] > WALL_M / 2, 0].max()) + 8.0
-        self.hill = self._hill(float(hips_m[-1, 0]))
+        centre_m = np.column_stack([(np.cumsum(speed_m_s) - speed_m_s / 2) / RATE_HZ, rows[:, [_RIGHT, _UP]]])
+        self.run = Run(self._states(rows, centre_m, rng.uniform(1.65, 1.9)))
+        self.hits = _hits(rows[:, _TIME] + start_s, centre_m)
+        self._ends_m = 8.0, float(centre_m[centre_m[:, 2] > WALL_M / 2, 0].max()) + 8.0
+        self.hill = self._hill(float(centre_m[-1, 0]))
 
     @property
     def marks_ned_m(self) -> dict[str, Floats]:
@@ -74,23 +74,21 @@ class Pipe:
         }
 
     def viewpoints(self, count: int) -> list[tuple[Floats, Floats]]:
-        """Cameras' places and aims: on masts, each across from a hit and looking up past the one before."""
-        # One more, below the last hit, gives that a second view.
-        hits_m = np.vstack([self._apexes_m, self._apexes_m[-1] * (1, -1, 1) + (14, 0, 0)])
+        """Cameras' places and aims: in pairs on masts beside the lips, each looking up its own stretch."""
+        stretches = math.ceil(count / 2)
         views = []
         for index in range(count):
-            along_m, right_m, _ = hits_m[index * len(hits_m) // count]
-            side, shift_m = np.sign(right_m), 3.0 * (index % math.ceil(count / len(hits_m)))
-            eye_m = np.array([along_m + 24 + shift_m, -side * (LIP_M + 1.5), WALL_M + 4])
-            views.append((self._ned(eye_m), self._ned(np.array([along_m, -side * 0.5, WALL_M]))))
+            along_m = np.interp(index // 2 + 0.5, (0, stretches), self._ends_m)
+            eye_m = np.array([along_m + 80, (-1) ** index * (LIP_M + 5), WALL_M + 6])
+            views.append((self._ned(eye_m), self._ned(np.array([along_m, 0, WALL_M]))))
         return views
 
     def _ned(self, points_m: Floats) -> Floats:
         return np.asarray((points_m - (0, self._side * _START_M, WALL_M)) @ self._ned_from_pipe.T)
 
-    def _states(self, rows: Floats, hips_m: Floats, stature_m: float) -> Floats:
+    def _states(self, rows: Floats, centre_m: Floats, stature_m: float) -> Floats:
         states = np.zeros((len(rows), body.STATE_SIZE))
-        roll_rad, (_, right_m_s, up_m_s) = rows[:, _ROLL], np.gradient(hips_m, 1 / RATE_HZ, axis=0).T
+        roll_rad, (_, right_m_s, up_m_s) = rows[:, _ROLL], np.gradient(centre_m, 1 / RATE_HZ, axis=0).T
         across_m_s = right_m_s * np.cos(roll_rad) + up_m_s * np.sin(roll_rad)
         facing_rad = paths.smoothed(np.arctan2(across_m_s, rows[:, _ALONG_M_S] + 0.5), 0.1 * RATE_HZ)
         heading_rad = math.atan2(*self._ne_from_level[::-1, 0])
@@ -100,9 +98,9 @@ class Pipe:
         up = np.column_stack([0 * roll_rad, -np.sin(roll_rad), np.cos(roll_rad)]) @ self._ned_from_pipe.T
         axes = np.cross((0, 0, -1), up)
         states[:, body.TILT] = axes * (np.arccos(-up[:, 2]) / np.linalg.norm(axes, axis=1))[:, None]
-        # The body turns about the hips, which alone follow the parabola.
-        states[:, body.POSITION] = self._ned(hips_m) - body.skeletons(states)[:, body.PELVIS]
-        states[:, body.VELOCITY] = np.gradient(self._ned(hips_m), 1 / RATE_HZ, axis=0)
+        # The body turns about its centre of mass, which alone follows the parabola.
+        states[:, body.POSITION] = self._ned(centre_m) - body.mass_centres(body.skeletons(states))
+        states[:, body.VELOCITY] = np.gradient(self._ned(centre_m), 1 / RATE_HZ, axis=0)
         states[[0, -1], body.VELOCITY] = 0
         return states
 
@@ -124,7 +122,7 @@ class Pipe:
 
 
 def _ride(count: int, side: int, rng: np.random.Generator) -> Floats:
-    """The hips' motion and the body's attitude, RATE_HZ rows a second."""
+    """The centre's motion and the body's attitude, RATE_HZ rows a second."""
     rises_m = rng.uniform(2.2, 5.2, count)
     rises_m[0] = rng.uniform(1.8, 3.0)
     parts, landing_m_s = _drop_in(side)
@@ -148,26 +146,26 @@ def _from(last: Floats, time_s: Floats) -> Floats:
 
 def _drop_in(side: int) -> tuple[list[Floats], float]:
     """A glide along the deck and a hop over the lip, and how fast that meets the wall."""
-    glide = _from(np.array([0, 0, side * _START_M, WALL_M + _HIPS_M, 0, 0, 0]), _GLIDE_S * _STEPS)
+    glide = _from(np.array([0, 0, side * _START_M, WALL_M + _CENTRE_M, 0, 0, 0]), _GLIDE_S * _STEPS)
     glide[:, _ALONG_M_S] *= 0.7
     glide[:, _RIGHT] -= side * (_START_M - LIP_M) * _STEPS**3
-    landing_m_s = math.sqrt(_HOP_M_S**2 + 2 * _DOWN_M_S2 * (WALL_M + _HIPS_M - _HIPS_AT_LIP_M[1]))
+    landing_m_s = math.sqrt(_HOP_M_S**2 + 2 * _DOWN_M_S2 * (WALL_M + _CENTRE_M - _CENTRE_AT_LIP_M[1]))
     time_s = (_HOP_M_S + landing_m_s) / _DOWN_M_S2 * _STEPS
     hop = _from(glide[-1], time_s)
-    hop[:, _RIGHT] = side * (LIP_M + (_HIPS_AT_LIP_M[0] - LIP_M) * _STEPS)
+    hop[:, _RIGHT] = side * (LIP_M + (_CENTRE_AT_LIP_M[0] - LIP_M) * _STEPS)
     hop[:, _UP] += _HOP_M_S * time_s - _DOWN_M_S2 * time_s**2 / 2
     hop[:, _ROLL] = side * _VERT_RAD * paths.ramp(_STEPS, 0, 1)
     return [glide, hop], landing_m_s
 
 
 def _section(side: int) -> Floats:
-    """The hips' way from the far lip to this side's: rows of right, up and roll.
+    """The centre's way from the far lip to this side's: rows of right, up and roll.
 
     It ends upright although the wall does not, as a rider's push keeps the flight off the deck.
     """
     angle_rad = _VERT_RAD * _STEPS
-    right_m = _FLAT_M + (_RADIUS_M - _HIPS_M) * np.sin(angle_rad) - _PUSH_M * _STEPS**_PUSH_POWER
-    up_m = _RADIUS_M - (_RADIUS_M - _HIPS_M) * np.cos(angle_rad)
+    right_m = _FLAT_M + (_RADIUS_M - _CENTRE_M) * np.sin(angle_rad) - _PUSH_M * _STEPS**_PUSH_POWER
+    up_m = _RADIUS_M - (_RADIUS_M - _CENTRE_M) * np.cos(angle_rad)
     wall = np.column_stack([side * right_m, up_m, side * angle_rad])
     return np.concatenate([wall[::-1] * (-1, 1, -1), wall])
 
@@ -187,7 +185,7 @@ def _crossing(last: Floats, side: int, lips_m_s: tuple[float, float], along_m_s:
     """Pumping makes up the difference between the speeds at the two lips."""
     section = _section(side)
     pumped = np.linspace(lips_m_s[0] ** 2, lips_m_s[1] ** 2, len(section))
-    return _riding(last, section, pumped + 2 * _DOWN_M_S2 * (_HIPS_AT_LIP_M[1] - section[:, 1]), along_m_s)
+    return _riding(last, section, pumped + 2 * _DOWN_M_S2 * (_CENTRE_AT_LIP_M[1] - section[:, 1]), along_m_s)
 
 
 def _flight(last: Floats, take_off_m_s: float, spin_rad: float) -> Floats:
@@ -206,19 +204,19 @@ def _run_out(last: Floats, landing_m_s: float) -> list[Floats]:
     flat = section[-1] + np.outer(_STEPS[1:], (2 * side * _FLAT_M, 0, 0))
     section = np.concatenate([section, flat])
     gone_m = paths.distances_m(section[:, :2])
-    squares = landing_m_s**2 + 2 * _DOWN_M_S2 * (_HIPS_AT_LIP_M[1] - section[:, 1])
+    squares = landing_m_s**2 + 2 * _DOWN_M_S2 * (_CENTRE_AT_LIP_M[1] - section[:, 1])
     turn = _riding(last, section, squares * (1 - (gone_m / gone_m[-1]) ** 2), last[_ALONG_M_S] + 2)
     stop = _from(turn[-1], turn[-1, _ALONG_M_S] / BRAKING_M_S2 * _STEPS)
     stop[:, _ALONG_M_S] = turn[-1, _ALONG_M_S] * (1 - _STEPS)
     return [turn, stop]
 
 
-def _hits(time_s: Floats, hips_m: Floats) -> list[Hit]:
-    above_m = (hips_m[:, 2] - WALL_M) / math.cos(PITCH_RAD)
+def _hits(time_s: Floats, centre_m: Floats) -> list[Hit]:
+    above_m = (centre_m[:, 2] - WALL_M) / math.cos(PITCH_RAD)
     # The first crossing is the drop in.
     rows = np.flatnonzero(np.diff(above_m > 0))[1:]
     crossed_s = time_s[rows] + above_m[rows] / (above_m[rows] - above_m[rows + 1]) / RATE_HZ
     return [
-        Hit("right" if hips_m[up, 1] > 0 else "left", up_s, down_s - up_s, float(above_m[up:down].max()))
+        Hit("right" if centre_m[up, 1] > 0 else "left", up_s, down_s - up_s, float(above_m[up:down].max()))
         for (up, up_s), (down, down_s) in list(pairwise(zip(rows, crossed_s.tolist(), strict=True)))[::2]
     ]

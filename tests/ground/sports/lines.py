@@ -16,7 +16,7 @@ from skytrail_calibration.shoot.model import ENU_FROM_NED
 from skytrail_ground.fusion.folder import Fused
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.trajectory import RATE_HZ, Run, Trajectory
-from skytrail_hil.world import Pose, World, WorldSpec
+from skytrail_hil.world import Pose, World, WorldSpec, body
 
 ORIGIN = LocalFrame(47.0, 11.0, 2000.0)
 LENS = Camera.from_fov(1280, 720, math.radians(50), (-0.08, 0.02, 0, 0, 0))
@@ -67,13 +67,13 @@ def world_of(discipline, seed=1, **spec):
 
 
 @cache
-def _hips_m(world):
+def _centres_m(world):
     time_s = np.arange(0, world.duration_s, 1 / RATE_HZ)
-    return time_s, np.array([world.athlete(t).centre_ned_m for t in time_s]) @ ENU_FROM_NED
+    return time_s, body.mass_centres(np.array([world.joints_ned_m(t)[0] for t in time_s])) @ ENU_FROM_NED
 
 
 def athlete(world, noise_m=0.0, seed=0):
-    return line_of(*_hips_m(world), noise_m, seed)
+    return line_of(*_centres_m(world), noise_m, seed)
 
 
 def survey(world):
