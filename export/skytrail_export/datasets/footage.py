@@ -26,11 +26,18 @@ from skytrail_export.datasets.dataset import (
 )
 from skytrail_export.datasets.formats import coco, label_studio
 from skytrail_export.datasets.reading import files_under
-from skytrail_export.datasets.store import FOR_CVAT, YAML_NAME, Shelf, whole_folder, write_yaml
+from skytrail_export.datasets.store import (
+    CREDIT_KEY,
+    FOR_CVAT,
+    MODEL_LABELLED,
+    YAML_NAME,
+    Shelf,
+    whole_folder,
+    write_yaml,
+)
 from skytrail_export.datasets.sweep import sweep
 
 NAMES = (ATHLETE, GATE)
-_CREDIT = "model-labelled"
 _VIDEO_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mts", ".ts", ".webm"}
 _LET_GO_AFTER_S = 3.0
 """Long footage holds many runs, so an athlete who is gone makes way for the next."""
@@ -98,9 +105,9 @@ def harvest(
                 failures.append(str(error))
         if not samples:
             raise SkytrailError(failures[0])
-        coco.write(folder / FOR_CVAT, NAMES, samples, _CREDIT)
-        label_studio.write(folder, NAMES, samples, _CREDIT)
-        write_yaml(folder / YAML_NAME, NAMES, {"train": "images/train"}, labels=_CREDIT)
+        coco.write(folder / FOR_CVAT, NAMES, samples, MODEL_LABELLED)
+        label_studio.write(folder, NAMES, samples, MODEL_LABELLED)
+        write_yaml(folder / YAML_NAME, NAMES, {"train": "images/train"}, **{CREDIT_KEY: MODEL_LABELLED})
     return Harvest(Dataset(NAMES, tuple(samples)), failures)
 
 

@@ -62,7 +62,7 @@ def is_sound(dataset: Dataset) -> bool:
 
 def split_problems(dataset: Dataset) -> list[Problem]:
     problems = [
-        Problem("", f"the {name} split has {len(part)} pictures but no boxes", is_error=name != "test")
+        Problem("", f"the {name} split has no boxes", is_error=name != "test")
         for name in SPLITS
         if (part := dataset.part(name)) and not any(sample.labels for sample in part)
     ]

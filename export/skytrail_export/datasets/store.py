@@ -16,7 +16,8 @@ from skytrail_export.datasets.pictures import save
 YAML_NAME = "data.yaml"
 VERSION_KEY, VERSION = "skytrail_version", 1
 WINDOWS_KEY = "windows"
-FOR_CVAT, FOR_LABEL_STUDIO, LABEL_STUDIO_CONFIG = "cvat.json", "label-studio.json", "label-studio.xml"
+CREDIT_KEY, MODEL_LABELLED = "labels", "model-labelled"
+FOR_CVAT, FOR_LABEL_STUDIO, LABEL_STUDIO_CONFIG = "cvat.zip", "label-studio.json", "label-studio.xml"
 
 
 @contextmanager

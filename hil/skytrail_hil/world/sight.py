@@ -56,11 +56,6 @@ class Outline(NamedTuple):
     """Rows of x, y and radius, hidden or not, uncut."""
     visible: float
 
-    @property
-    def box(self) -> Box:
-        low = (self.discs[:, :2] - self.discs[:, 2:]).min(axis=0)
-        return Box(*low.tolist(), *((self.discs[:, :2] + self.discs[:, 2:]).max(axis=0) - low).tolist())
-
 
 def discs(camera: Camera, pose: Pose, balls: Floats) -> Floats:
     """Balls (n x north, east, down, radius) as x, y and radius in pixels, and range. NaN where not imaged."""

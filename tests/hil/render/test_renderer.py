@@ -9,7 +9,7 @@ from skytrail.geometry.box import Box
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.window import Window, cut
 from skytrail_hil.render import Renderer
-from skytrail_hil.render.renderer import NOISE_LEVELS
+from skytrail_hil.render.renderer import NOISE_LEVELS, Exposure
 from skytrail_hil.world import Pose, World, WorldSpec
 
 CAMERA = Camera.from_fov(1280, 720, math.radians(50), (-0.25, 0.05))
@@ -114,3 +114,14 @@ def test_the_stock_detector_finds_the_skier_from_the_racing_lane(world, model_on
         sure = seen.boxes_xyxy[seen.scores >= 0.25]
         found.append(any(Box(x, y, right - x, bottom - y).iou(truth) > 0.3 for x, y, right, bottom in sure))
     assert np.mean(found) > 0.6
+
+
+@pytest.mark.parametrize("box", [Box(570, 300, 140, 120), Box(1200, -50, 200, 200)])
+def test_a_region_is_that_part_of_the_frame(world, box):
+    pose = lane(world, 9)
+    frame = Renderer(world, CAMERA, 1).frame(9, pose)
+    part, (x, y) = Renderer(world, CAMERA, 1).region(9, Exposure(pose, pose), box)
+    held = Box(x, y, part.shape[1], part.shape[0])
+    assert held.intersection(box) == box.intersection(Box(0, 0, 1280, 720))
+    same = frame[int(y) : int(y + held.h), int(x) : int(x + held.w)]
+    assert np.percentile(cv2.absdiff(part, same)[2:-2, 2:-2], 99.5) <= 2

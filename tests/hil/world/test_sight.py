@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from skytrail.geometry.camera import Camera
-from skytrail_hil.world import Pose, World, WorldSpec, body
+from skytrail_hil.world import Pose, World, WorldSpec, body, scenery, sight
 from skytrail_hil.world.ground import HORIZON_M, Ground
 
 CAMERA = Camera.from_fov(1280, 720, math.radians(50))
@@ -71,3 +71,24 @@ def test_rays_meet_a_plane_where_geometry_says():
     closing = rays[:, 2] - 0.4 * rays[:, 0]
     expected_m = np.where(closing > 20 / HORIZON_M, 20 / closing, HORIZON_M)
     assert ground.ranges_m(np.array([0.0, 0.0, -20.0]), rays[:, None])[:, 0] == pytest.approx(expected_m)
+
+
+def test_a_gate_has_its_true_size_and_trees_hide_it(world):
+    gates, foot = scenery.gate_capsules(world.ground, world.course, True), world.gates_ned_m[1]
+
+    def seen_from(eye, trees):
+        outlines = sight.gate_outlines(
+            CAMERA, Pose.looking_at(eye, foot - (0, 0, 0.9)), gates, world.ground, trees
+        )
+        return next(outline for outline in outlines if outline.number == 1)
+
+    uphill = 15 * np.array([-math.cos(world.heading_rad), -math.sin(world.heading_rad), 0])
+    eye = world.ground.under((foot + uphill)[None])[0] - (0, 0, 3)
+    seen, range_m = seen_from(eye, world.tree_capsules), math.dist(eye, foot - (0, 0, 0.9))
+    expected_px = np.array([0.79, 1.84 * 15 / range_m]) / range_m * CAMERA.fx
+    assert (np.ptp(seen.discs[:, :2], axis=0).tolist(), seen.visible) == (
+        pytest.approx(expected_px.tolist(), rel=0.15),
+        1,
+    )
+    tree = np.array([[*world.ground.under((foot + uphill / 2)[None])[0], 12, 2.4]])
+    assert seen_from(eye, scenery.tree_capsules(tree + np.array([0, 0, 3, 0, 0]))).visible < 0.3

@@ -1,6 +1,7 @@
 """COCO: one JSON file of images, categories and annotations. It is also how labels reach CVAT."""
 
 import json
+import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ def _mark(spot: Spot, annotation: dict[str, Any], names: dict[object, str]) -> M
 
 
 def write(path: Path, names: Sequence[str], samples: Sequence[Sample], description: str) -> None:
+    """The archive that CVAT takes as COCO 1.0. It matches the pictures to a task's by name."""
     labelled = [(image_id, label) for image_id, sample in enumerate(samples, 1) for label in sample.labels]
     content = {
         "info": {"description": description},
@@ -68,4 +70,6 @@ def write(path: Path, names: Sequence[str], samples: Sequence[Sample], descripti
             for number, (image_id, (name, box)) in enumerate(labelled, 1)
         ],
     }
-    path.write_text(json.dumps(content), encoding="utf-8")
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("annotations/instances_default.json", json.dumps(content))
+        archive.writestr("images/default/", "")  # Datumaro, CVAT's reader, insists on the folder.

@@ -108,7 +108,7 @@ def read_single(reading: Reading, truth: Path) -> Iterator[Entry]:
 
 def _only(truth: Path, footage: Sequence[Path]) -> Path | list[Path]:
     if len(footage) != 1:
-        raise SkytrailError(f"{truth} needs one video or folder of images, and has {len(footage)}")
+        raise SkytrailError(f"{truth} needs one video or folder of images beside it, and has {len(footage)}")
     return image_paths(footage[0]) if footage[0].is_dir() else footage[0]
 
 

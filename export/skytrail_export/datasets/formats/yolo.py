@@ -22,7 +22,7 @@ from skytrail_export.datasets.reading import (
     read_bytes,
     read_text,
 )
-from skytrail_export.datasets.store import VERSION, VERSION_KEY, WINDOWS_KEY
+from skytrail_export.datasets.store import CREDIT_KEY, MODEL_LABELLED, VERSION, VERSION_KEY, WINDOWS_KEY
 
 CLASS_FILES = ("classes.txt", "obj.names", "classes.names")
 _NOT_LABELS = {*CLASS_FILES, "readme.txt", *(f"{split}.txt" for split in SPLITS)}
@@ -33,6 +33,8 @@ def read_described(reading: Reading, path: Path) -> Iterator[Entry]:
     """A dataset with an Ultralytics `data.yaml`."""
     content = _description(path)
     reading.names, reading.are_windows = _names(path, content["names"]), content.get(WINDOWS_KEY) is True
+    if content.get(CREDIT_KEY) == MODEL_LABELLED:
+        reading.warn(Spot(path), "these are the model's labels; for corrected ones, name the tool's export")
     base = path.parent / str(content.get("path") or "")
     listed: dict[Path, Path] = {}
     for split in SPLITS:
@@ -47,7 +49,7 @@ def read_described(reading: Reading, path: Path) -> Iterator[Entry]:
                 # Templates name a test split that was never made.
                 report = reading.warn if split == "test" else reading.error
                 report(Spot(path, 1, rf"^{split}\w*\s*:"), f"the {split} split is empty: {place} {cause}")
-            listed |= pairs
+            listed.update(pairs)
             yield from _entries(reading, pairs, split, has_keypoints="kpt_shape" in content)
     if not path.name.startswith("fold-"):
         _warn_of_orphans(reading, set(listed.values()))
