@@ -52,13 +52,14 @@ class Hyper(Table):
     copy_paste: _Share = 0.0
 
 
+_FROM_SCRATCH = {"lr0": 0.005}
 _FOR_WINDOWS = {"degrees": 0.0, "translate": 0.05, "scale": 0.1, "mosaic": 0.0}
 """Pictures that were cut as windows are already turned, shifted and zoomed, and have nothing round them."""
 
 
-def read_hyper(path: Path | None, *, for_windows: bool) -> Hyper:
-    tables = (_FOR_WINDOWS if for_windows else {}) | (read_tables(path) if path else {})
-    return validated(Hyper, tables, path)
+def read_hyper(path: Path | None, *, for_windows: bool = False, from_scratch: bool = False) -> Hyper:
+    defaults = (_FOR_WINDOWS if for_windows else {}) | (_FROM_SCRATCH if from_scratch else {})
+    return validated(Hyper, defaults | (read_tables(path) if path else {}), path)
 
 
 def write_hyper(path: Path, hyper: Hyper) -> None:

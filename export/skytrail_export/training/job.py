@@ -42,7 +42,9 @@ class Job:
             raise SkytrailError(f"--size takes a multiple of {STRIDE_PX}, not {recipe.size_px}")
         self.recipe, self.device = recipe, choose_device(recipe.device)
         self.dataset = open_dataset(recipe.data)
-        self.hyper = read_hyper(recipe.hyper, for_windows=self.dataset.are_windows)
+        self.hyper = read_hyper(
+            recipe.hyper, for_windows=self.dataset.are_windows, from_scratch=bool(recipe.scratch)
+        )
         wanted = None if recipe.classes is None else [name.strip() for name in recipe.classes.split(",")]
         self.athletes = athlete_classes(self.dataset.names, wanted)
         self._start = recipe.scratch or recipe.weights or default_model((".pt",))

@@ -13,7 +13,7 @@ WITHOUT_COUNTERPART = {"obj_pw": "YOLOv8 has one score for object and class, and
 _NOTES = {"obj": "weighs the cells that hold no object", "dfl": "YOLOv8's own, not the paper's"}
 
 _BY_RATIO = {
-    "lr0": (1e-4, 1e-2),
+    "lr0": (1e-4, 2e-2),
     "lrf": (0.005, 0.5),
     "weight_decay": (5e-4, 0.5),
     "box": (2.0, 20.0),
