@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skytrail.arrays import Floats, compiled
+from skytrail.arrays import Floats, Indices, compiled
 from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings
 from skytrail_ground.fusion.triangulate import GATE_SIGMAS, meetings
 
@@ -22,19 +22,26 @@ _LEAST_FLOOR_SIGMA_M = 0.15
 
 
 class Candidates(NamedTuple):
-    tick: NDArray[np.int64]
+    tick: Indices
     position_m: Floats
     covariance_m2: Floats
-    views: NDArray[np.int64]
+    views: Indices
     followed: NDArray[np.bool_]
     """Seen by a moving camera, which someone pointed at the athlete."""
     doubt: Floats
     """From 0 to 1. It decides between a person and a chance meeting of two people's rays."""
 
+    def position_at(self, time_s: Floats) -> Floats:
+        """For a chain: straight between its places, and straight on beyond them."""
+        ticks_s = self.tick * TICK_S
+        before = (np.searchsorted(ticks_s, time_s) - 1).clip(0, len(ticks_s) - 2)
+        share = (time_s - ticks_s[before]) / np.diff(ticks_s)[before]
+        return np.asarray(self.position_m[before] + share[:, None] * np.diff(self.position_m, axis=0)[before])
+
 
 class TickRays(NamedTuple):
-    tick: NDArray[np.int64]
-    view: NDArray[np.int64]
+    tick: Indices
+    view: Indices
     origin_m: Floats
     direction: Floats
     sigma_rad: Floats
@@ -119,9 +126,7 @@ def _at_ticks(index: int, view: Sightings) -> TickRays:
 
 
 @compiled
-def _pairs(
-    frame_s: Floats, direction: Floats
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+def _pairs(frame_s: Floats, direction: Floats) -> tuple[Indices, Indices, Indices]:
     """For each sighting in the last frame before a tick, the nearest in the next frame."""
     found = np.empty((3, len(frame_s) * (int(FRAMES_APART_S / TICK_S) + 2)), np.int64)
     count = 0

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from skytrail.arrays import Floats, compiled
+from skytrail.arrays import Floats, Indices, compiled
 from skytrail_ground.fusion.candidates import TICK_S, Candidates
 
 BRIDGE_S = 0.7
@@ -60,13 +60,13 @@ def _within(x: float, y: float, z: float, a: Floats, b: Floats, radius_m: float)
 
 @compiled
 def _best_path(
-    tick: NDArray[np.int64],
+    tick: Indices,
     place: Floats,
     covariance: Floats,
-    views: NDArray[np.int64],
+    views: Indices,
     followed: NDArray[np.bool_],
     doubt: Floats,
-) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+) -> tuple[Indices, NDArray[np.bool_]]:
     count = len(tick)
     # Each candidate keeps the velocity of the best path to it, and how wrong that has lately been.
     score, velocity, doubt_m_s = np.zeros(count), np.zeros((count, 3)), np.full(count, _FASTEST_M_S)

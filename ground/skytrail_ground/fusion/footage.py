@@ -1,12 +1,14 @@
 """Where a video lies in the rig's time and space, so that the line can be drawn on it."""
 
+import math
+from bisect import bisect
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation, Slerp
 
 from skytrail.arrays import Floats
+from skytrail.geometry import rotation
 from skytrail.geometry.camera import Camera
 
 _POSE_LASTS_S = 0.25
@@ -40,14 +42,14 @@ class Footage:
     def pose(self, rig_s: float) -> tuple[Floats, Floats] | None:
         """The camera's position and `enu_from_camera`, or None where a moving camera's is unknown."""
         if not self.is_moving:
-            return self.poses[0, 1:4], Rotation.from_quat(self.poses[0, [5, 6, 7, 4]]).as_matrix()
-        after = int(np.searchsorted(self.poses[:, 0], rig_s).clip(1, len(self.poses) - 1))
-        pair = self.poses[after - 1 : after + 1]
-        if np.abs(pair[:, 0] - rig_s).min() > _POSE_LASTS_S:
+            return self.poses[0, 1:4], rotation.matrix(self.poses[0, 4:])
+        after = min(max(bisect(self.poses[:, 0], rig_s), 1), len(self.poses) - 1)
+        early, late = self.poses[after - 1 : after + 1]
+        if min(abs(early[0] - rig_s), abs(late[0] - rig_s)) > _POSE_LASTS_S:
             return None
-        share = float(np.interp(rig_s, pair[:, 0], [0, 1]))
-        turn = Slerp([0, 1], Rotation.from_quat(pair[:, [5, 6, 7, 4]]))(share)
-        return pair[0, 1:4] + share * (pair[1, 1:4] - pair[0, 1:4]), turn.as_matrix()
+        share = min(max((rig_s - early[0]) / (late[0] - early[0]), 0.0), 1.0)
+        attitude = (1 - share) * early[4:] + math.copysign(share, early[4:] @ late[4:]) * late[4:]
+        return early[1:4] + share * (late[1:4] - early[1:4]), rotation.matrix(attitude)
 
     def pixels(self, points_enu_m: Floats, rig_s: float) -> Floats:
         """(n, 2): where points appear in the frame taken at `rig_s`. NaN where they are not imaged."""

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import find_objects, label, maximum_filter1d, uniform_filter1d
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail_ground.fusion.trajectory import RATE_HZ, Run, Trajectory
 
 _FAST_M_S, _STILL_M_S = 4.0, 0.7
@@ -52,7 +51,7 @@ def split_runs(
     return numbered_runs(line, ids)
 
 
-def numbered_runs(line: Trajectory, ids: NDArray[np.int64]) -> tuple[list[Run], Trajectory]:
+def numbered_runs(line: Trajectory, ids: Indices) -> tuple[list[Run], Trajectory]:
     """The runs that `ids` marks, and the samples that it marks 0."""
     spans = [(number, span[0]) for number, span in enumerate(find_objects(ids), 1) if span]
     return [Run(n, usual_name(n), line[span][ids[span] == n]) for n, span in spans], line[ids == 0]
@@ -83,7 +82,10 @@ def _bouts(velocity_m_s: Floats, onward: Floats) -> list[slice]:
     fast = (speed_m_s > _FAST_M_S) & progresses & (gain_m_s > 0)
     near = maximum_filter1d(fast, int(2 * _RUN_UP_S * RATE_HZ))
     moving = near & (speed_m_s > _STILL_M_S) & (progresses | (gain_m_s > 0))
-    return [span for (span,) in find_objects(label(moving)[0]) if fast[span].any()]
+    # With a second's standing at each end, the start and the finish lines are crossed within it.
+    return [
+        span for (span,) in find_objects(label(maximum_filter1d(moving, 2 * RATE_HZ))[0]) if fast[span].any()
+    ]
 
 
 def _goes_on(line: Trajectory, end: int, start: int, onward: Floats, unit: float, *, is_seen: bool) -> bool:
@@ -98,7 +100,7 @@ def _goes_on(line: Trajectory, end: int, start: int, onward: Floats, unit: float
     )
 
 
-def _long_enough(ids: NDArray[np.int64], speed_m_s: Floats) -> NDArray[np.int64]:
+def _long_enough(ids: Indices, speed_m_s: Floats) -> Indices:
     kept = np.bincount(ids, speed_m_s) / RATE_HZ > _LEAST_PATH_M
     kept[0] = False
     return np.asarray((np.cumsum(kept) * kept)[ids])

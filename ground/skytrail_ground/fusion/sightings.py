@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail.site.ground import Ground
 from skytrail_calibration.shoot import ENU_FROM_NED
 
@@ -35,14 +35,14 @@ class Sightings:
     position_sigma_m: Floats
     """(n, 3): of the camera. This and the next are slow errors, which do not average out."""
     attitude_sigma_rad: Floats
-    track: NDArray[np.int64]
+    track: Indices
     """The same number is the same person, as far as the view's tracker knows, or else `NO_TRACK`."""
     moving: bool = False
 
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.int64]) -> "Sightings":
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | Indices) -> "Sightings":
         return replace(self, **{name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)})
 
     def between(self, start_s: float, end_s: float) -> "Sightings":

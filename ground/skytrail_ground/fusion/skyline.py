@@ -8,17 +8,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skytrail.arrays import Floats, compiled_for_sums
-
-Ints = NDArray[np.int64]
+from skytrail.arrays import Floats, Indices, compiled_for_sums
 
 
 class Equations(NamedTuple):
     """For each row, the sum of `values` times the unknowns in `columns` should be `target`."""
 
-    columns: Ints
+    columns: Indices
     values: Floats
     target: Floats
     weight: Floats
@@ -29,9 +26,9 @@ class Solution(NamedTuple):
     unknowns: Floats
     covariance: Floats
     """Within the outline, by rows: the entry (i, j <= i) is at `offset[i] + j`."""
-    offset: Ints
+    offset: Indices
 
-    def of(self, columns: Ints, values: Floats) -> tuple[Floats, Floats]:
+    def of(self, columns: Indices, values: Floats) -> tuple[Floats, Floats]:
         """The value and the variance of sums of unknowns. Each sum's must have met in an equation."""
         return _sums(self.unknowns, self.covariance, self.offset, columns, values)
 
@@ -50,7 +47,7 @@ def solve(count: int, blocks: Sequence[Equations]) -> Solution:
 
 
 @compiled_for_sums
-def _reach(first: Ints, columns: Ints) -> None:
+def _reach(first: Indices, columns: Indices) -> None:
     for row in columns:
         least = row.min()
         for column in row:
@@ -61,8 +58,8 @@ def _reach(first: Ints, columns: Ints) -> None:
 def _add(
     matrix: Floats,
     vector: Floats,
-    offset: Ints,
-    columns: Ints,
+    offset: Indices,
+    columns: Indices,
     values: Floats,
     target: Floats,
     weight: Floats,
@@ -77,7 +74,7 @@ def _add(
 
 
 @compiled_for_sums
-def _below(first: Ints) -> tuple[Ints, Ints]:
+def _below(first: Indices) -> tuple[Indices, Indices]:
     """For each column, the rows under the diagonal that reach it."""
     starts = np.zeros(len(first) + 1, np.int64)
     for i in range(len(first)):
@@ -93,7 +90,7 @@ def _below(first: Ints) -> tuple[Ints, Ints]:
 
 
 @compiled_for_sums
-def _eliminate(matrix: Floats, vector: Floats, offset: Ints, first: Ints) -> None:
+def _eliminate(matrix: Floats, vector: Floats, offset: Indices, first: Indices) -> None:
     """In place: the matrix becomes its factors L D L', then its inverse, and the vector the solution."""
     starts, all_rows = _below(first)
     column, product = np.empty(len(first)), np.empty(len(first))
@@ -126,7 +123,7 @@ def _eliminate(matrix: Floats, vector: Floats, offset: Ints, first: Ints) -> Non
 
 @compiled_for_sums
 def _sums(
-    unknowns: Floats, covariance: Floats, offset: Ints, columns: Ints, values: Floats
+    unknowns: Floats, covariance: Floats, offset: Indices, columns: Indices, values: Floats
 ) -> tuple[Floats, Floats]:
     sums, variances = np.zeros(len(columns)), np.zeros(len(columns))
     for row in range(len(columns)):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
-from skytrail_calibration.shoot import NO_TRACK
+from skytrail_ground.fusion.agreeing import agreeing
 from skytrail_ground.fusion.candidates import FRAMES_APART_S, TICK_S, Candidates
 from skytrail_ground.fusion.chains import BRIDGE_S
 from skytrail_ground.fusion.sightings import Floor, Sightings
@@ -16,9 +16,7 @@ from skytrail_ground.fusion.terms import Bearings, Ranges, Stiffness, Term
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
 _ROUNDS = 8
-_GATE_SIGMAS = 5.0
-_PASSING_S = 4.0
-_CHAIN_ERROR_M = 0.05
+_ALONE_S = 4.0
 _FIRST_GUESS_M = 100.0
 """A faint pull to the chain, so that no direction is ever left free."""
 
@@ -28,12 +26,12 @@ def smoothed(chain: Candidates, views: Sequence[Sightings], floor: Floor | None)
     ticks_s = chain.tick * TICK_S
     start_s, end_s = ticks_s[0] - TICK_S, ticks_s[-1] + TICK_S
     spline = Spline(start_s, end_s)
-    first_m = _through(chain, spline.knots_s)
+    first_m = chain.position_at(spline.knots_s)
     nearby = filter(len, (view.between(start_s, end_s) for view in views))
     shared_s = ticks_s[chain.views > 1]
     bearings = [
-        Bearings(spline, seen, trust, ~_covered(seen.time_s, shared_s))
-        for seen, trust in (_agreeing(view, chain) for view in nearby)
+        Bearings(spline, seen, trust, _far_from(seen.time_s, shared_s))
+        for seen, trust in (agreeing(view, chain) for view in nearby)
         if len(seen)
     ]
     if not bearings:
@@ -51,42 +49,16 @@ def smoothed(chain: Candidates, views: Sequence[Sightings], floor: Floor | None)
     if not kept.any():
         return None
     position_m, velocity_m_s, variance_m2, speed_variance = _sampled(spline, solution, time_s)
-    variance_m2 += _rig_variance_m2(time_s, position_m, [term.seen for term in bearings], seeing)
+    variance_m2 += _rig_variance_m2([term.seen for term in bearings], time_s, position_m)
     return Trajectory(time_s, position_m, velocity_m_s, np.sqrt(variance_m2), np.sqrt(speed_variance), count)[
         kept
     ]
 
 
-def _through(chain: Candidates, time_s: Floats) -> Floats:
-    """Straight between the candidates, and straight on beyond them."""
-    ticks_s, place_m = chain.tick * TICK_S, chain.position_m
-    before = (np.searchsorted(ticks_s, time_s) - 1).clip(0, len(ticks_s) - 2)
-    share = (time_s - ticks_s[before]) / np.diff(ticks_s)[before]
-    return np.asarray(place_m[before] + share[:, None] * np.diff(place_m, axis=0)[before])
-
-
-def _agreeing(view: Sightings, chain: Candidates) -> tuple[Sightings, Floats]:
-    """Of each frame, the sighting nearest to the chain if it is near at all, and how far to trust it."""
-    offset_m = _through(chain, view.time_s) - view.origin_m
-    range_m = np.linalg.norm(offset_m, axis=1)
-    miss_rad = np.linalg.norm(offset_m / range_m[:, None] - view.direction, axis=1)
-    sigmas = miss_rad / np.hypot(view.whole_sigma_rad(), _CHAIN_ERROR_M / range_m)
-    sigmas[_only_in_passing(view, sigmas < _GATE_SIGMAS)] = np.inf
-    order = np.lexsort((sigmas, view.frame_s))
-    rows = order[np.unique(view.frame_s[order], return_index=True)[1]]
-    rows = rows[sigmas[rows] < _GATE_SIGMAS]
-    return view[rows], 1 / (1 + sigmas[rows] ** 2) ** 2
-
-
-def _only_in_passing(view: Sightings, is_near: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The sightings of people who are near the athlete in the picture for a moment, and mostly are not."""
-    passing = np.zeros(len(view), bool)
-    for track in set(view.track[is_near].tolist()) - {NO_TRACK}:
-        rows = np.flatnonzero(view.track == track)
-        first, end = np.searchsorted(view.frame_s[rows], view.frame_s[rows] + [[-_PASSING_S], [_PASSING_S]])
-        near = np.append(0, np.cumsum(is_near[rows]))
-        passing[rows] = near[end] - near[first] < 0.5 * (end - first)
-    return passing
+def _far_from(time_s: Floats, known_s: Floats) -> NDArray[np.bool_]:
+    return np.asarray(
+        np.searchsorted(known_s, time_s - _ALONE_S) == np.searchsorted(known_s, time_s + _ALONE_S)
+    )
 
 
 def _ranges(
@@ -101,7 +73,11 @@ def _ranges(
         clearance_m = np.abs(floor.clearance_m(chain.position_m))
         grounded = clearance_m < np.where(chain.views > 1, 2 * np.sqrt(variance_m2), 0.01)
         if grounded.any():
-            terms.append(Ranges.by_floor(spline, ticks_s[grounded], floor, chain.views[grounded] == 1))
+            terms.append(
+                Ranges.by_floor(
+                    spline, ticks_s[grounded], floor, _far_from(ticks_s[grounded], ticks_s[chain.views > 1])
+                )
+            )
     for seen in (term.seen for term in bearings if term.seen.moving):
         rows = _covered(seen.time_s, ticks_s[(chain.views == 1) & ~grounded]) & (seen.range_m > 0)
         if rows.any():
@@ -148,14 +124,11 @@ def _sampled(spline: Spline, solution: Solution, time_s: Floats) -> tuple[Floats
     )
 
 
-def _rig_variance_m2(
-    time_s: Floats, position_m: Floats, views: Sequence[Sightings], seeing: NDArray[np.bool_]
-) -> Floats:
-    """Fixed cameras were calibrated together, so their errors are shared and no residual shows them."""
-    total_m2, count = np.zeros((len(time_s), 3)), np.zeros(len(time_s))
-    for view, sees in zip(views, seeing, strict=True):
-        if not view.moving:
-            range_m = np.linalg.norm(position_m[sees] - view.origin_m[0], axis=1, keepdims=True)
-            total_m2[sees] += view.position_sigma_m[0] ** 2 + (range_m * view.attitude_sigma_rad[0]) ** 2
-            count += sees
-    return np.asarray(total_m2 / count.clip(1)[:, None])
+def _rig_variance_m2(views: Sequence[Sightings], time_s: Floats, position_m: Floats) -> float:
+    """Fixed cameras were placed together, so they share the error of the best, and no residual shows it."""
+    variances = []
+    for view in (view for view in views if not view.moving):
+        seen_m = position_m[np.searchsorted(time_s, view.time_s).clip(0, len(time_s) - 1)]
+        range_m = np.median(np.linalg.norm(seen_m - view.origin_m, axis=1))
+        variances.append(view.position_sigma_m[0, 0] ** 2 + (range_m * view.attitude_sigma_rad[0]) ** 2)
+    return float(min(variances, default=0.0))

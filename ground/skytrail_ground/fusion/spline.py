@@ -1,13 +1,14 @@
 """The unknowns of the smoother: a cubic spline for the line, and slow errors."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
-from skytrail.arrays import Floats
-from skytrail_ground.fusion.skyline import Equations, Ints, Solution
+from skytrail.arrays import Floats, Indices
+from skytrail_ground.fusion.skyline import Equations, Solution
 
 KNOT_S = 0.08
 """Fine enough that the stiffness, and not the knots, limits how sharply the line can turn."""
@@ -21,7 +22,7 @@ class Spline:
     def __init__(self, start_s: float, end_s: float) -> None:
         self.knots_s = start_s + KNOT_S * np.arange(-1, int((end_s - start_s) / KNOT_S) + 3)
         self.last_s = np.repeat(self.knots_s, 3)
-        self.columns: Ints = np.arange(len(self.last_s))
+        self.columns: Indices = np.arange(len(self.last_s))
 
 
 class Samples:
@@ -34,51 +35,63 @@ class Samples:
         self._weights = np.vander(along - self._first, len(polynomial), increasing=True) @ polynomial
 
     @cached_property
-    def _columns(self) -> Ints:
+    def _columns(self) -> Indices:
         """(n, 4, 3). They are known only once the unknowns have been arranged."""
         return self._spline.columns.reshape(-1, 3)[self._first[:, None] + np.arange(4)]
 
     def value(self, unknowns: Floats) -> Floats:
         return np.asarray(np.einsum("nk,nka->na", self._weights, unknowns[self._columns]))
 
-    def along(self, directions: Floats) -> tuple[Ints, Floats]:
+    def steadied(self, unknowns: Floats, over_s: float) -> Floats:
+        """With what changes within about that time smoothed away."""
+        columns, reach = self._spline.columns, int(3 * over_s / KNOT_S)
+        points = np.pad(
+            unknowns[columns].reshape(-1, 3), ((reach, reach), (0, 0)), "reflect", reflect_type="odd"
+        )
+        steady = unknowns.copy()
+        steady[columns] = gaussian_filter1d(points, over_s / KNOT_S, axis=0)[reach:-reach].ravel()
+        return self.value(steady)
+
+    def along(self, directions: Floats) -> tuple[Indices, Floats]:
         """The columns and values of its component along each of (n, 3) directions."""
         values = self._weights[:, :, None] * directions[:, None, :]
         return self._columns.reshape(-1, 12), values.reshape(-1, 12)
 
 
-@dataclass(eq=False)
-class Drift:
-    """An error that forgets itself in `memory_s` (Gauss-Markov), of spread 1 until the data say otherwise."""
-
-    time_s: Floats
+class Pace(NamedTuple):
     step_s: float
     memory_s: float
-    learns: bool = False
-    columns: Ints = field(init=False)
+    most: float = 1.0
+    """The largest spread that the data may give it. With 1, the spread is not learnt."""
 
-    def __post_init__(self) -> None:
-        self._variance = 1.0
-        steps = np.floor(self.time_s / self.step_s)
+
+class Drift:
+    """An error that forgets itself (Gauss-Markov), of spread 1 until the data say otherwise."""
+
+    def __init__(self, time_s: Floats, pace: Pace) -> None:
+        self.time_s, self._pace, self._variance = time_s, pace, 1.0
+        steps = np.floor(time_s / pace.step_s)
         self._knots = np.union1d(steps, steps + 1)
-        self._before, self._share = np.searchsorted(self._knots, steps), self.time_s / self.step_s - steps
-        self.last_s = (self._knots + 1) * self.step_s + 3 * KNOT_S
+        self._before, self._share = np.searchsorted(self._knots, steps), time_s / pace.step_s - steps
+        self.last_s = (self._knots + 1) * pace.step_s + 3 * KNOT_S
+        self.columns: Indices = np.arange(len(self._knots))
 
-    def times(self, effect: Floats | float) -> tuple[Ints, Floats]:
+    def times(self, effect: Floats | float) -> tuple[Indices, Floats]:
         """The columns and values of the error at each of its times, multiplied by its effect there."""
         columns = self.columns[self._before[:, None] + (0, 1)]
         return columns, np.column_stack([(1 - self._share) * effect, self._share * effect])
 
     def equations(self) -> Equations:
-        kept = np.exp(-np.diff(self._knots, prepend=-np.inf) * self.step_s / self.memory_s)
+        kept = np.exp(-np.diff(self._knots, prepend=-np.inf) * self._pace.step_s / self._pace.memory_s)
         columns = np.column_stack([np.append(self.columns[0], self.columns[:-1]), self.columns])
         values = np.column_stack([-kept, np.ones(len(kept))])
         return Equations(columns, values, np.zeros(len(kept)), 1 / (self._variance * (1 - kept**2)))
 
     def learn(self, solution: Solution) -> None:
-        if self.learns:
+        if self._pace.most > 1:
             squares, freedom = misfit(self.equations(), solution)
-            self._variance = (self._variance * squares.sum() + _TRUST) / (freedom.sum() + _TRUST)
+            variance = (self._variance * squares.sum() + _TRUST) / (freedom.sum() + _TRUST)
+            self._variance = min(variance, self._pace.most**2)
 
 
 def arrange(parts: Sequence[Spline | Drift]) -> int:

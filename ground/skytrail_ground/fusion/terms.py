@@ -2,9 +2,9 @@
 
 Each term gives its equations about the line as it stands, then learns its variance from the next solution.
 
-A line that is nearer to a camera is smaller, and so smoother. Where one camera is alone, the fit would use
-any slow error as an excuse to creep up to it. So there those errors are held at what the stretches with
-several cameras say of them, and are let loose only to find the uncertainty.
+A line that is nearer to a camera is smaller, and so smoother. Where one camera is alone for long, the fit
+would use any slow error as an excuse to creep up to it. So there those errors are held at what the stretches
+with several cameras say of them, and are let loose only to find the uncertainty.
 """
 
 from collections.abc import Callable
@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail_ground.fusion.body import sunk_m
 from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings, across
-from skytrail_ground.fusion.skyline import Equations, Ints, Solution
-from skytrail_ground.fusion.spline import KNOT_S, Drift, Samples, Spline, misfit
+from skytrail_ground.fusion.skyline import Equations, Solution
+from skytrail_ground.fusion.spline import KNOT_S, Drift, Pace, Samples, Spline, misfit
 
 _TAILS = 4.0
 """The degrees of freedom of Student's t, which the errors are taken to follow."""
@@ -29,11 +29,16 @@ _FIRST_JERK_M_S3, _LEAST_JERK_M_S3, _MOST_JERK_M_S3 = 50.0, 0.3, 500.0
 _STIFFNESS_MEMORY_S = 1.0
 _USUAL_SHARE = 0.1
 
-FLOOR = (20.0, 0.2)
-AIM = [(0.16, 0.3), (1.0, 5.0)]
-CLOCK = (2.0, 20.0, 0.002)
+_POSTURE = Pace(0.16, 0.3, most=5.0)
+_LENS = Pace(1.0, 5.0, most=2.0)
+"""A lens model is a little wrong in each part of the picture, and so is a box from each side."""
+_CLOCK, _CLOCK_SIGMA_S = Pace(2.0, 20.0, most=10.0), 0.002
+_ATTITUDE, _GNSS = Pace(4.0, 300.0), Pace(2.0, 100.0)
+_SNOW, _FLOOR_NOISE_M = Pace(1.0, 40.0), 0.15
+_SIZE, _SIZE_NOISE = Pace(2.0, 30.0), 1.5
+_TURNS_S = 1.0
 
-_Part = tuple[Ints, Floats]
+_Part = tuple[Indices, Floats]
 _Mask = NDArray[np.bool_]
 _Misses = Callable[[Floats, Floats], tuple[Floats, Floats]]
 """From positions and all the unknowns to how far they are out, in sigmas, and the gradients of that."""
@@ -68,11 +73,10 @@ class Bearings:
         self.seen, self._trust, self._alone, self._variance = seen, trust, alone, 1.0
         self._position, self._velocity = Samples(spline, seen.time_s), Samples(spline, seen.time_s, 1)
         self._across = across(seen.direction).swapaxes(0, 1)
-        # Posture moves the middle of a box, and a lens model is a little wrong in each part of the picture.
-        self._aim = [[Drift(seen.time_s, *pace, learns=True) for pace in AIM] for _ in range(2)]
-        self._clock = Drift(seen.time_s, *CLOCK[:2], learns=True)
-        self._attitude = [Drift(seen.time_s, 4.0, 60.0) for _ in range(2 * seen.moving)]
-        self._place = [Drift(seen.time_s, 2.0, 100.0) for _ in range(3 * seen.moving)]
+        self._aim = [[Drift(seen.time_s, _POSTURE), Drift(seen.time_s, _LENS)] for _ in range(2)]
+        self._clock = Drift(seen.time_s, _CLOCK)
+        self._attitude = [Drift(seen.time_s, _ATTITUDE) for _ in range(2 * seen.moving)]
+        self._place = [Drift(seen.time_s, _GNSS) for _ in range(3 * seen.moving)]
         self.drifts = [*self._aim[0], *self._aim[1], self._clock, *self._attitude, *self._place]
 
     @property
@@ -80,30 +84,25 @@ class Bearings:
         return self._trust > 0
 
     def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
-        seen, position_m, velocity_m_s = (
-            self.seen,
-            self._position.value(unknowns),
-            self._velocity.value(unknowns),
-        )
-        offset_m = position_m - seen.origin_m
+        seen, position_m = self.seen, self._position.value(unknowns)
+        offset_m, velocity_m_s = position_m - seen.origin_m, self._velocity.value(unknowns)
         depth_m = np.maximum(_dot(offset_m, seen.direction), 0.1)
         weight, held = self._trust / (self._variance * seen.sigma_rad**2), self._alone & (not loose)
+        # Slopes that swung with each turn would let the line trade its range for gentler turns.
+        sight = self._position.steadied(unknowns, _TURNS_S) - seen.origin_m if seen.moving else offset_m
+        gradients = across(sight / np.linalg.norm(sight, axis=1, keepdims=True)) / depth_m[:, None, None]
         self._last = []
-        for axis, aside in enumerate(self._across):
-            # The angle itself, and not the distance from the ray, which would draw the line to the camera.
-            angle = _dot(offset_m, aside) / depth_m
-            gradient = (aside - angle[:, None] * seen.direction) / depth_m[:, None]
+        for axis, gradient in enumerate(gradients.swapaxes(0, 1)):
             free = [
                 self._position.along(gradient),
                 *(aim.times(seen.sigma_rad / 2) for aim in self._aim[axis]),
             ]
-            slow = [self._clock.times(_dot(gradient, velocity_m_s) * CLOCK[2])]
+            slow = [self._clock.times(_dot(gradient, velocity_m_s) * _CLOCK_SIGMA_S)]
             if seen.moving:
                 slow.append(self._attitude[axis].times(seen.attitude_sigma_rad))
                 slow += map(Drift.times, self._place, (gradient * seen.position_sigma_m).T)
-            self._last.append(
-                _equations(free, slow, held, unknowns, _dot(gradient, position_m) - angle, weight)
-            )
+            target = _dot(gradient, position_m) - _dot(offset_m, self._across[axis]) / depth_m
+            self._last.append(_equations(free, slow, held, unknowns, target, weight))
         return self._last
 
     def learn(self, solution: Solution) -> None:
@@ -135,7 +134,7 @@ class Ranges:
             clearance_m = floor.clearance_m(position_m) + sunk_m(*(part.value(unknowns) for part in motion))
             return clearance_m / floor.sigma_m, floor.normal(position_m) / floor.sigma_m
 
-        return cls(spline, Drift(time_s, 1.0, FLOOR[0]), FLOOR[1] / floor.sigma_m, misses, alone)
+        return cls(spline, Drift(time_s, _SNOW), _FLOOR_NOISE_M / floor.sigma_m, misses, alone)
 
     @classmethod
     def by_size(cls, spline: Spline, seen: Sightings) -> "Ranges":
@@ -143,7 +142,7 @@ class Ranges:
             range_m, sigma_m = _dot(position_m - seen.origin_m, seen.direction), SIZE_ERROR * seen.range_m
             return (range_m - seen.range_m) / sigma_m, seen.direction / sigma_m[:, None]
 
-        return cls(spline, Drift(seen.time_s, 2.0, 30.0), 1.5, misses, np.ones(len(seen), bool))
+        return cls(spline, Drift(seen.time_s, _SIZE), _SIZE_NOISE, misses, np.ones(len(seen), bool))
 
     def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
         position_m = self._position.value(unknowns)

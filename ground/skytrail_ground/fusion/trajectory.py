@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 
 RATE_HZ = 50
 GAP_S = 1.5 / RATE_HZ
@@ -25,13 +25,13 @@ class Trajectory:
     sigma_enu_m: Floats
     """(n, 3): the position's standard deviation along each axis."""
     speed_sigma_m_s: Floats
-    views: NDArray[np.int64]
+    views: Indices
     """How many cameras saw the athlete. With 0, the sample bridges a moment between sightings."""
 
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.int64]) -> "Trajectory":
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | Indices) -> "Trajectory":
         return Trajectory(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @classmethod

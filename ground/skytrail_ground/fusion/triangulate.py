@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skytrail.arrays import Floats, compiled
+from skytrail.arrays import Floats, Indices, compiled
 from skytrail.geometry.camera import Camera
 
 GATE_SIGMAS = 4.0
@@ -16,7 +16,6 @@ GATE_SIGMAS = 4.0
 _PARALLEL = 1e-10
 
 _Vector = tuple[float, float, float]
-_Ints = NDArray[np.int64]
 # A table of rays has a row for each: its origin, its unit direction, and its error in radians.
 _ORIGIN, _DIRECTION, _SIGMA = 0, 3, 6
 
@@ -31,11 +30,11 @@ class Points(NamedTuple):
 
 
 class Meetings(NamedTuple):
-    group: _Ints
+    group: Indices
     position: Floats
     covariance: Floats
-    point: _Ints
-    ray: _Ints
+    point: Indices
+    ray: Indices
     """Parallel to `point`: the rows of the rays that each point has."""
 
 
@@ -83,7 +82,9 @@ def triangulate_pixels(
     return triangulate(positions, directions, [sigma_px / lens.fx for lens in lenses], robust=robust)
 
 
-def meetings(group: _Ints, camera: _Ints, origins: Floats, directions: Floats, sigma_rad: Floats) -> Meetings:
+def meetings(
+    group: Indices, camera: Indices, origins: Floats, directions: Floats, sigma_rad: Floats
+) -> Meetings:
     """Every point at which rays of one group meet.
 
     The arguments have a row for each ray, in any order. A group is one moment, say, in which a camera may
@@ -180,7 +181,7 @@ def _between(rays: Floats, i: int, j: int) -> _Vector:
 
 @compiled
 def _support(
-    rays: Floats, camera: _Ints, free: NDArray[np.bool_], point: _Vector, used: NDArray[np.bool_]
+    rays: Floats, camera: Indices, free: NDArray[np.bool_], point: _Vector, used: NDArray[np.bool_]
 ) -> float:
     """Mark each camera's nearest ray within the gate. One more ray counts for more than a closer fit."""
     count, misses, last, last_miss = 0, 0.0, -1, 0.0
@@ -196,7 +197,7 @@ def _support(
 
 
 @compiled
-def _may_meet(rays: Floats, camera: _Ints, free: NDArray[np.bool_], i: int, j: int) -> bool:
+def _may_meet(rays: Floats, camera: Indices, free: NDArray[np.bool_], i: int, j: int) -> bool:
     if not (free[i] and free[j] and camera[i] != camera[j]):
         return False
     return _miss(rays, i, _between(rays, i, j)) < GATE_SIGMAS**2
@@ -205,7 +206,7 @@ def _may_meet(rays: Floats, camera: _Ints, free: NDArray[np.bool_], i: int, j: i
 @compiled
 def _refined(
     rays: Floats,
-    camera: _Ints,
+    camera: Indices,
     free: NDArray[np.bool_],
     point: _Vector,
     used: NDArray[np.bool_],
@@ -220,7 +221,7 @@ def _refined(
 
 @compiled
 def _consensus(
-    rays: Floats, camera: _Ints, free: NDArray[np.bool_], used: NDArray[np.bool_], covariance: Floats
+    rays: Floats, camera: Indices, free: NDArray[np.bool_], used: NDArray[np.bool_], covariance: Floats
 ) -> _Vector:
     best, most, all_but_one = (np.nan, np.nan, np.nan), 0.0, free.sum() - 1
     for i in range(len(rays)):
@@ -253,7 +254,7 @@ def _one_each(table: Floats, robust: bool) -> tuple[Floats, Floats, NDArray[np.b
 
 
 @compiled
-def _all_meetings(table: Floats, camera: _Ints, starts: _Ints) -> tuple[Floats, _Ints]:
+def _all_meetings(table: Floats, camera: Indices, starts: Indices) -> tuple[Floats, Indices]:
     """Rows of a position and its covariance, and rows of a point and a ray that it has."""
     places, members = [0.0 for _ in range(0)], [0 for _ in range(0)]
     covariance = np.empty((3, 3))

@@ -17,20 +17,23 @@ _BOX_M = 1.55
 
 def sightings(view: View, camera: RigCamera) -> Sightings:
     rays, seen = camera.rays(view), view.observations
-    if view.flight:
-        position_sigma_m, attitude_sigma_rad = (
-            view.flight.poses.position_sigma_m,
-            view.flight.poses.attitude_sigma_rad,
-        )
-    else:
-        position_sigma_m = np.broadcast_to(
-            np.nan_to_num(camera.quality.position_sigma_m) / 3**0.5, (len(seen), 3)
-        )
-        attitude_sigma_rad = np.broadcast_to(np.nan_to_num(camera.quality.angle_sigma_rad), len(seen))
-    range_m = _BOX_M * camera.lens.fy / seen.size_px.max(axis=1)
-    frame_s, moving = camera.clock.rig_s(seen.time_s), view.flight is not None
+    place_m, angle_rad = (
+        np.nan_to_num([camera.quality.position_sigma_m, camera.quality.angle_sigma_rad]) / 3**0.5
+    )
+    poses = view.flight and view.flight.poses
     return Sightings(
-        view.name, frame_s, *rays, range_m, position_sigma_m, attitude_sigma_rad, seen.track, moving
+        view=view.name,
+        frame_s=camera.clock.rig_s(seen.time_s),
+        time_s=rays.time_s,
+        origin_m=rays.origin_m,
+        direction=rays.direction,
+        # The rig's residual leaves out the part of an error that its own line has followed.
+        sigma_rad=np.maximum(rays.sigma_rad, seen.sigma_px / camera.lens.fy),
+        range_m=_BOX_M * camera.lens.fy / seen.size_px.max(axis=1),
+        position_sigma_m=poses.position_sigma_m if poses else np.broadcast_to(place_m, (len(seen), 3)),
+        attitude_sigma_rad=poses.attitude_sigma_rad if poses else np.broadcast_to(angle_rad, len(seen)),
+        track=seen.track,
+        moving=view.flight is not None,
     )
 
 

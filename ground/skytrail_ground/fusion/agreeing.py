@@ -1,0 +1,58 @@
+"""Which of a view's sightings show the person that a chain follows."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter1d
+
+from skytrail.arrays import Floats
+from skytrail_calibration.shoot import NO_TRACK
+from skytrail_ground.fusion.candidates import TICK_S, Candidates
+from skytrail_ground.fusion.sightings import Sightings
+
+_GATE_SIGMAS = 5.0
+_CHAIN_ERROR_M = 0.05
+_PASSING_S = 4.0
+_CUT_OFF = 1.2
+_TURNS_S = 1.5
+
+
+def agreeing(view: Sightings, chain: Candidates) -> tuple[Sightings, Floats]:
+    """Of each frame, the sighting nearest to the chain if it is near at all, and how far to trust it."""
+    offset_m = chain.position_at(view.time_s) - view.origin_m
+    range_m = np.linalg.norm(offset_m, axis=1)
+    miss_rad = np.linalg.norm(offset_m / range_m[:, None] - view.direction, axis=1)
+    sigmas = miss_rad / np.hypot(view.whole_sigma_rad(), _CHAIN_ERROR_M / range_m)
+    sigmas[_only_in_passing(view, sigmas < _GATE_SIGMAS)] = np.inf
+    order = np.lexsort((sigmas, view.frame_s))
+    rows = order[np.unique(view.frame_s[order], return_index=True)[1]]
+    rows = rows[sigmas[rows] < _GATE_SIGMAS]
+    if len(rows) and not view.moving:
+        # A crest that hides the legs makes the box small, and lifts its middle.
+        smallness = np.nan_to_num(view.range_m[rows] / range_m[rows], nan=1.0)
+        rows = rows[smallness < _CUT_OFF * np.median(smallness)]
+    return _steadied(view[rows]), 1 / (1 + sigmas[rows] ** 2) ** 2
+
+
+def _only_in_passing(view: Sightings, is_near: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The sightings of people who are near the athlete in the picture for a moment, and mostly are not."""
+    passing = np.zeros(len(view), bool)
+    for track in set(view.track[is_near].tolist()) - {NO_TRACK}:
+        rows = np.flatnonzero(view.track == track)
+        first, end = np.searchsorted(
+            view.frame_s[rows], np.add.outer([-_PASSING_S, _PASSING_S], view.frame_s[rows])
+        )
+        near = np.append(0, np.cumsum(is_near[rows]))
+        passing[rows] = near[end] - near[first] < 0.5 * (end - first)
+    return passing
+
+
+def _steadied(view: Sightings) -> Sightings:
+    """A box changes size with every turn. An error that did so too could pass for the turns themselves."""
+    if not len(view):
+        return view
+    tick = ((view.frame_s - view.frame_s[0]) / TICK_S).astype(int)
+    sums = np.array([np.bincount(tick, view.sigma_rad), np.bincount(tick)])
+    total, count = gaussian_filter1d(sums, _TURNS_S / TICK_S)[:, tick]
+    return replace(view, sigma_rad=total / count)
