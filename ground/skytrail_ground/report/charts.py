@@ -137,7 +137,7 @@ def _plan(view: RunView, analysis: Analysis) -> Chart:
 
 
 def _plan_axes(view: RunView, *, up_known: bool) -> Floats:
-    """2 x 3: the way in which the run is longest, pointing towards its end, and the way to the left of that."""
+    """2 x 3: along the run where it is longest, towards its end, and to the left of that."""
     points_m = view.result.run.trajectory.position_enu_m * (1, 1, not up_known)
     _, directions = np.linalg.eigh(np.cov(points_m.T, bias=True))
     along = directions[:, 2] * math.copysign(1, directions[:, 2] @ (points_m[-1] - points_m[0]))

@@ -39,7 +39,7 @@ class Clip:
 
     path: Path
     index: dict[str, Any]
-    """`sources`, and `frames` with a row each: time, source or -1, the source's time, and x, y, width in it."""
+    """`sources`, and `frames`: each one's time, source or -1, time in that, and window's x, y and width."""
 
 
 def make_clips(
@@ -84,7 +84,9 @@ def _clip(folder: Path, footage: list[Footage], frame: Frame, bit_s: int, result
     if not (path.exists() and path.with_suffix(".json").exists()):
         folder.mkdir(exist_ok=True)
         pictures = (picture for take in takes for picture in _pictures(take, director, frame, result))
-        index = {"sources": [{"camera": one.camera, "video": one.path.name} for one in sources]}
+        index = {
+            "sources": [{"camera": one.camera, "video": "/".join(one.path.parts[-2:])} for one in sources]
+        }
         frames = _encode(path, pictures, sources, (result.run.start_s, result.run.end_s), bit_s)
         with whole_file(path.with_suffix(".json")) as partial_index:
             partial_index.write_text(json.dumps(index | {"frames": frames}), encoding="utf-8")

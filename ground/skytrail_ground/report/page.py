@@ -102,7 +102,7 @@ def _day(analysis: Analysis, view: RunView, taps: list[Tap]) -> dict[str, Any]:
         "colours": SPEED_COLOURS,
         "gates": [[gate.name, *_numbers(gate.position_enu_m)] for gate in analysis.gates],
         "lips": [[_numbers(axis) for axis in lip_m.T] for lip_m in lips_m],
-        "tapKind": "lip" if analysis.sport == "halfpipe" else "gate",
+        "hasGates": analysis.sport == "alpine",
         "taps": [tap.model_dump(mode="json", exclude_none=True) for tap in taps],
     }
 

@@ -53,7 +53,7 @@ def headline(view: RunView) -> dict[str, Cell | None]:
     timed = [split for split in result.splits if split.split_s]
     whole = len(timed) > 1 and timed[0] is result.splits[0] and timed[-1] is result.splits[-1]
     return {
-        "Length, s": Cell(f"{summary.duration_s:.1f}"),
+        "Lasts, s": Cell(f"{summary.duration_s:.1f}"),
         "Course time, s": _cell(timed[-1].split_s, 2) if whole else None,
         "Top speed, km/h": _cell(summary.top_speed_m_s, 1, KM_H),
         "Mean speed, km/h": _cell(summary.mean_speed_m_s, 1, KM_H),

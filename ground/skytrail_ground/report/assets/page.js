@@ -45,7 +45,8 @@ function showRun() {
   for (const row of document.querySelectorAll("[data-run]")) row.classList.toggle("current", `run-${row.dataset.run}` === shown.id);
   const { line, reference, clip } = dataOf(shown);
   shown.querySelector(".stage").append(byId("player"));
-  byId("screen").hidden = byId("mark").hidden = !clip;
+  byId("screen").hidden = !clip;
+  byId("mark").hidden = !(clip && day.hasGates);
   byId("marking").hidden = !(clip && pressed("mark"));
   byId("position").max = line.time.at(-1);
   player.load(shown.querySelector("source")?.getAttribute("src"), line.time.at(-1));

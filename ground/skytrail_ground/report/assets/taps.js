@@ -22,7 +22,7 @@ class Taps {
   add(across, down) {
     if (!this.frame) return;
     const { camera, video, time_s, x, y, width, height } = this.frame;
-    this.taps.push({ camera, video, time_s, x: x + across * width, y: y + down * height, kind: day.tapKind });
+    this.taps.push({ camera, video, time_s, x: x + across * width, y: y + down * height });
     this.draw();
   }
 
