@@ -20,8 +20,6 @@ from skytrail_ground.sports.splits import splits_of
 
 _SHORTEST_TURN_S = {"cameras": 0.3, "gpx": 3.0}
 """At a fix a second, a racer's turns are lost."""
-_GPX_SHARE = 0.3
-"""A descent that covers less of the filmed course only crossed it."""
 
 
 def analyse_alpine(
@@ -45,7 +43,7 @@ def analyse_alpine(
         results.append(replace(result, run=replace(result.run, id=number)))
     course = course or course_of([result.run.trajectory for result in results])
     named = _named(reference, [result.run for result in results])
-    if named and not (course and Passage.of(named.trajectory, course).covered_m(course) > LEAST_M):
+    if named and not (course and Passage.of(named.trajectory, course).follows(course)):
         course = course_of([named.trajectory])
     if course is None:
         return Analysis("alpine", frame, results, [], None, [], notes)
@@ -75,7 +73,7 @@ def _named(reference: str | None, runs: list[Run]) -> Run | None:
 
 def _on_course(analysis: Analysis, course: Course, poles: list[Mark], named: Run | None) -> Analysis:
     every = {result.run.id: Passage.of(result.run.trajectory, course) for result in analysis.runs}
-    passages = {number: run for number, run in every.items() if run.covered_m(course) > LEAST_M}
+    passages = {number: run for number, run in every.items() if run.follows(course)}
     if not passages:
         return analysis
     filmed = [
@@ -152,7 +150,7 @@ def _gpx_runs(
 def _laid_on(course: Course, line: Trajectory) -> Trajectory | None:
     """A phone's heights are tens of metres out, where it has any."""
     passage = Passage.of(line, course)
-    if passage.covered_m(course) < _GPX_SHARE * course.length_m:
+    if not passage.follows(course):
         return None
     is_on = (passage.along_m > -LEAST_M) & (passage.along_m < course.length_m + LEAST_M)
     part, along_m = line[is_on], passage.along_m[is_on]

@@ -20,7 +20,7 @@ LEAST_M = 10.0
 _STEP_M, _SMOOTHING_M = 0.5, 20.0
 _BEYOND_M = 200.0
 _RUN_UP_M = 2.0
-_CANDIDATES = 8
+_CANDIDATES, _FOLLOWING_SHARE = 12, 0.4
 
 
 class Course:
@@ -88,8 +88,14 @@ class Passage:
         return float(np.nan_to_num(self.along_m[first], nan=np.inf)), float(self.reached_m[-1])
 
     def covered_m(self, course: Course) -> float:
-        first_m, last_m = self.span_m
-        return max(min(last_m, course.length_m) - max(first_m, 0.0), 0.0)
+        """A gap counts, and a way round by another piste does not."""
+        is_on = np.isfinite(self.along_m)
+        return float(np.diff(self.reached_m.clip(0, course.length_m))[is_on[:-1] & is_on[1:]].sum())
+
+    def follows(self, course: Course) -> bool:
+        """Rather than crossing it, or sharing only the way to the lift."""
+        own_m = float(lengths(np.ptp(self.line.position_enu_m, axis=0)))
+        return self.covered_m(course) > max(LEAST_M, _FOLLOWING_SHARE * min(own_m, course.length_m))
 
     def time_s(self, along_m: Floats) -> Floats:
         """When it first passed each place. NaN in a gap, off the course, or at a standstill."""

@@ -16,6 +16,8 @@ from skytrail_ground.sports.signals import leftwards, lengths
 SURVEY_SIGMA_M = 0.05
 
 _SAME_POLE_M, _ABREAST_M = 2.0, 2.5
+_WAND_M = 1.0
+"""A racer stands at the start, and their body is about this far past it when their shins start the clock."""
 _CORNER_M = 0.3
 _AGREEING_RUNS, _AGREEING_SHARE = 3, 0.75
 _TIMING_LINE = re.compile(r"(start|finish)([-_ ]?(line|gate))?", re.IGNORECASE)
@@ -69,7 +71,10 @@ def set_gates(marks: Sequence[Mark], course: Course, passages: Sequence[Passage]
     pairs = _paired([index for index in order if index not in lines], marks, along_m, beside_m)
     turning = [pole for pole, _ in pairs]
     signs = _signs(np.reshape([marks[pole].position_m for pole in turning], (-1, 3)), beside_m[:, turning])
-    gates = [SetGate(_gate(marks[index], 0), along_m[index], left_m[index]) for index in lines]
+    gates = []
+    for index in lines:
+        beyond_m = _WAND_M if marks[index].name.lower().startswith("start") else 0.0
+        gates.append(SetGate(_gate(marks[index], 0), along_m[index] + beyond_m, left_m[index]))
     for number, ((pole, outer), sign) in enumerate(zip(pairs, signs, strict=True), 1):
         mark, width_m = marks[pole], math.inf
         if outer is not None:

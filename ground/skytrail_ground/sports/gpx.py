@@ -128,11 +128,9 @@ def _descent_times(time_s: Floats, places_m: Floats, has_heights: bool) -> Itera
     is_near_skiing = binary_dilation((speed_m_s > _SKIING_M_S) & ~is_carried, iterations=_PAUSE_S // 2)
     for rows in stretches(is_near_skiing & ~is_carried):
         # From setting off to stopping, without the shuffling in the queue.
-        spells = [
-            each
-            for each in stretches(speed_m_s[rows] > _STILL_M_S)
-            if speed_m_s[rows][each].max() > _SKIING_M_S
-        ]
+        own_m_s = speed_m_s[rows]
+        least_m_s = max(_SKIING_M_S, 0.3 * own_m_s.max())
+        spells = [each for each in stretches(own_m_s > _STILL_M_S) if own_m_s[each].max() > least_m_s]
         if spells:
             first, last = rows.start + spells[0].start, rows.start + spells[-1].stop - 1
             gone_m = path_m[last] - path_m[first]
@@ -185,5 +183,5 @@ def _smoothed(time_s: Floats, places_m: Floats) -> Iterator[Trajectory]:
                 np.column_stack([each(grid_s, nu) for each in splines]) for nu in (0, 1)
             )
             ones = np.ones(len(grid_s), np.int64)
-            sigma_m = np.outer(ones, np.hypot(_BIAS_M, noise_m))
+            sigma_m = np.tile(np.hypot(_BIAS_M, noise_m), (len(grid_s), 1))
             yield Trajectory(grid_s, position_m, velocity_m_s, sigma_m, ones * speed_sigma_m_s, ones)

@@ -98,7 +98,7 @@ def _is_a_hit(
 
 
 def _sigma_m(part: Trajectory, flight: Flight, apex_s: float) -> float:
-    """The line's error lasts the whole flight, and the misfit averages out. Both grow beyond what was seen."""
+    """The line's error lasts the whole flight, and the misfit averages out. Both grow in unseen parts."""
     misfits_m = (flight.at(part.time_s) - part.position_enu_m)[:, 2]
     independent = max(len(part) / RATE_HZ / _WOBBLE_S, 1)
     reach = math.sqrt(1 + (apex_s - flight.time_s) ** 2 / part.time_s.var())

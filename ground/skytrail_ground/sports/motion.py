@@ -130,7 +130,11 @@ def _turn(part: Trajectory, heading_rad: Floats, *, is_left: bool, whole: bool) 
     apex = int(np.searchsorted(gone_m, (gone_m[first] + ends_m[first]) / 2))
     speed = Measure(float(speed_m_s[apex]), float(part.speed_sigma_m_s[apex]))
     sigma_rad = math.sqrt(2) * float(np.mean(part.speed_sigma_m_s / speed_m_s))
-    radius_m, least_m = float(gone_m[-1]) / angle_rad, 3 * float(ends_m[first] - gone_m[first]) / angle_rad
+    # Where a turn begins and ends is vague, so its first and last tenth are left out.
+    radius_m = float(np.ptp(np.interp([0.1 * angle_rad, 0.9 * angle_rad], turned_rad, gone_m))) / (
+        0.8 * angle_rad
+    )
+    least_m = 3 * float(ends_m[first] - gone_m[first]) / angle_rad
     share, across_m_s2 = sigma_rad / angle_rad, speed.value**2 / least_m
     return Turn(
         number=0,
@@ -139,7 +143,7 @@ def _turn(part: Trajectory, heading_rad: Floats, *, is_left: bool, whole: bool) 
         apex_s=float(part.time_s[apex]),
         end_s=float(part.time_s[-1]),
         angle_deg=Measure(math.degrees(angle_rad), math.degrees(sigma_rad)),
-        radius_m=Measure(radius_m, share * radius_m),
+        radius_m=Measure(radius_m, 2 * share * radius_m),
         least_radius_m=Measure(least_m, 3 * share * least_m),
         speed_m_s=speed,
         across_m_s2=Measure(across_m_s2, 3 * share * across_m_s2),

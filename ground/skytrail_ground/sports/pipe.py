@@ -14,12 +14,16 @@ from skytrail_ground.sports.gates import Mark
 from skytrail_ground.sports.results import Pipe
 from skytrail_ground.sports.signals import leftwards, stretches, unit
 
-_TAKE_OFF_SIGMA_M, _ONE_HIT_SIGMA_M = 0.3, 0.6
+_TAKE_OFF_SIGMA_M, _ONE_HIT_SIGMA_M = 0.4, 0.7
 _UPPER_WALL_M, _FLOOR_M = 1.2, 2.0
 """How far in from a flight the upper wall reaches, and how far from the middle the floor is flat."""
 _LEAST_SPAN_M = 15.0
 _PITCHES_RAD = np.radians(np.arange(8, 26))
 _DROPS_M = np.arange(0.2, 9, 0.02)
+_SHORT_OF_UPRIGHT = math.sin(math.radians(4))
+"""A wall ends about 8° short of upright, and the rider's push makes up the rest. So the curve that is
+fitted to their way ends above the lip: by nothing after a sudden push, and by all 8° after a gradual one."""
+_WIDEST_CURVE_M = 10.0
 
 
 class Axes(NamedTuple):
@@ -50,7 +54,7 @@ class Lips:
         return np.asarray(up_m - self.rise * along_m - level_m)
 
     def described(self) -> Pipe:
-        lines_m = [lip_m @ self.axes.rows + self.axes.origin_m for lip_m in self.walls.values()]
+        lines_m: list[Floats] = [lip_m @ self.axes.rows + self.axes.origin_m for lip_m in self.walls.values()]
         return Pipe(self.source, lines_m, math.degrees(math.atan(-self.rise)), self.sigma_m)
 
 
@@ -180,4 +184,6 @@ def _lip_level(visits: Sequence[Floats], rise: float) -> tuple[float, float]:
             squares + (columns[:, 1:] ** 2).sum(axis=0),
         )
     misfits = total - products**2 / squares
-    return float(misfits.min()), float(levels_m[misfits.argmin()])
+    best = int(misfits.argmin())
+    radius_m = min(squares[best] / max(-2 * products[best], 1e-12), _WIDEST_CURVE_M)
+    return float(misfits[best]), float(levels_m[best] - _SHORT_OF_UPRIGHT * radius_m)

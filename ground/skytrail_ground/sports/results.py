@@ -78,7 +78,7 @@ class Turn:
     end_s: float
     angle_deg: Measure
     radius_m: Measure | None
-    """Of the circle that turns as far in the same length."""
+    """Over the middle eight tenths of the angle."""
     least_radius_m: Measure | None
     """At the apex."""
     speed_m_s: Measure | None

@@ -22,7 +22,7 @@ _POLE_M, _PANEL_M = 1.8, 0.75
 _WINDOW_M, _LEAST_PX, _STEP_M, _ASIDE_M = 6.0, 24.0, 1.5, (0.0, -2.5, 2.5)
 _LEAST_SCORE = 0.4
 _MOVING_STEP_S, _FIXED_FRAMES = 0.7, 3
-_LEAST_RAYS, _WORST_M = 3, 1.0
+_LEAST_RAYS, _WORST_M = 2, 1.0
 
 
 def spotted_poles(
@@ -84,10 +84,10 @@ def _frames(footage: Sequence[Footage], line: Trajectory) -> Iterator[tuple[Foot
             continue
         # A fixed camera is looked at again only in case someone stood in the way.
         times_s = np.linspace(start_s, end_s, _FIXED_FRAMES, endpoint=False).tolist()
-        for span_s in (
+        for first_s, last_s in (
             [(start_s, end_s)] if video.is_moving else [(time_s, time_s + 0.1) for time_s in times_s]
         ):
-            with closing(excerpt(video.path, *span_s, _MOVING_STEP_S)) as pictures:
+            with closing(excerpt(video.path, first_s, last_s, _MOVING_STEP_S)) as pictures:
                 yield from ((video, video.rig_s(time_s), image) for time_s, image in pictures)
 
 
@@ -107,7 +107,8 @@ def _windows(stands_px: Floats, per_m: Floats, image: Image) -> Iterator[tuple[i
     while is_wanted.any():
         stand = int(is_wanted.argmax())
         side_px = float(_WINDOW_M * per_m[stand])
-        yield stand, Window(*centres_px[stand].tolist(), side_px, side_px)
+        x, y = centres_px[stand].tolist()
+        yield stand, Window(x, y, side_px, side_px)
         is_inside = (np.abs(centres_px - centres_px[stand]) < 0.3 * side_px).all(axis=1)
         is_wanted &= ~(is_inside & (np.abs(np.log(per_m / per_m[stand])) < 0.4))
 

@@ -15,14 +15,13 @@ from skytrail.camera.files import excerpt
 from skytrail.record.video_file import VideoFile
 from skytrail.results import whole_file
 from skytrail_ground.fusion.footage import Footage
-from skytrail_ground.fusion.trajectory import GAP_S
 from skytrail_ground.sports.results import Frame, RunAnalysis
 from skytrail_ground.sports.signals import stretches
 
-_TRAIL_S = 20.0
+_TRAIL_S, _RECENT_S = 20.0, 3.0
+"""A pipe's hits are all worth keeping in sight. A racer's line would only hide the gates."""
 _BRIDGED_S = 0.25
 """One camera's track is drawn across a few missed frames, and no more."""
-SPEED_BGR = cv2.applyColorMap(np.linspace(20, 240, 16).astype(np.uint8), cv2.COLORMAP_TURBO)[:, 0].tolist()
 _RED, _WHITE, _BLACK = (40, 40, 230), (255, 255, 255), (0, 0, 0)
 _FINE_BITS = 4
 
@@ -38,16 +37,11 @@ class Glimpse(NamedTuple):
 
 
 def paint(image: Image, project: Callable[[Floats], Floats], result: RunAnalysis, time_s: float) -> None:
-    """The run so far, coloured by speed, and its hits. `project` takes the analysis's points to pixels."""
-    line = result.run.trajectory
-    if len(part := line.between(time_s - _TRAIL_S, time_s)) > 1:
+    """The latest of the run, and its hits. `project` takes the analysis's points to pixels."""
+    part = result.run.trajectory.between(time_s - (_TRAIL_S if result.hits else _RECENT_S), time_s)
+    if len(part) > 1:
         pixels = project(part.position_enu_m)
-        shades = (part.speed_m_s / max(line.speed_m_s.max(), 1e-9) * (len(SPEED_BGR) - 1)).round().astype(int)
-        is_drawn = _is_near(image, pixels)
-        is_drawn = is_drawn[:-1] & is_drawn[1:] & (np.diff(part.time_s) <= GAP_S)
-        for shade in np.unique(shades[1:][is_drawn]):
-            own = stretches(is_drawn & (shades[1:] == shade))
-            _lines(image, [pixels[rows.start : rows.stop + 1] for rows in own], SPEED_BGR[shade])
+        _lines(image, [pixels[rows] for rows in stretches(_is_near(image, pixels), part.time_s)])
     for hit in result.hits:
         if time_s - _TRAIL_S < hit.apex_s <= time_s and hit.height_m and hit.air_time_s:
             apex_px = project(hit.arc_enu_m[len(hit.arc_enu_m) // 2, None])
@@ -86,7 +80,7 @@ def draw_track(path: Path, glimpses: Iterable[Glimpse], fps: float | None) -> No
             trail = np.vstack([trail, (time_s, *athlete_px)]) if athlete_px else trail
             image = seen.copy()
             parts = stretches(_is_near(image, trail[:, 1:]), trail[:, 0], max(_BRIDGED_S, 1.5 / (fps or 30)))
-            _lines(image, [trail[rows, 1:] for rows in parts], _RED)
+            _lines(image, [trail[rows, 1:] for rows in parts])
             yield time_s, image
 
     _write(path, pictures(), fps)
@@ -104,12 +98,10 @@ def _is_near(image: Image, pixels: Floats) -> NDArray[np.bool_]:
     return np.asarray((np.abs(pixels - size / 2) < size).all(axis=1))
 
 
-def _lines(image: Image, curves_px: list[Floats], colour: Iterable[int]) -> None:
+def _lines(image: Image, curves_px: list[Floats]) -> None:
     # OpenCV puts whole coordinates at the centres of pixels, not at their corners.
     fine = [np.rint((curve - 0.5) * 2**_FINE_BITS).astype(np.int32) for curve in curves_px]
-    cv2.polylines(
-        image, fine, False, tuple(colour), max(2, round(max(image.shape) / 640)), cv2.LINE_AA, _FINE_BITS
-    )
+    cv2.polylines(image, fine, False, _RED, max(2, round(max(image.shape) / 640)), cv2.LINE_AA, _FINE_BITS)
 
 
 def _label(image: Image, at_px: Floats, text: str) -> None:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
-from skytrail_calibration.rig.model import Rig
+from skytrail_calibration.rig.model import Rig, RigCamera
 from skytrail_calibration.shoot.model import ENU_FROM_NED
 from skytrail_ground.fusion.folder import Fused
 from skytrail_ground.fusion.footage import Footage
@@ -27,11 +27,15 @@ ENU_FROM_SLOPE = Rotation.from_euler("yz", [PITCH_RAD, 0.7]).as_matrix()
 
 def line_of(time_s, position_m, noise_m=0.0, seed=0):
     """The noise lasts a few tenths of a second, as a smoother leaves it."""
-    noise = gaussian_filter1d(np.random.default_rng(seed).normal(size=position_m.shape), 0.2 * RATE_HZ, axis=0)
+    noise = gaussian_filter1d(
+        np.random.default_rng(seed).normal(size=position_m.shape), 0.2 * RATE_HZ, axis=0
+    )
     position_m = position_m + noise_m * noise / noise.std()
     ones, sigma_m = np.ones(len(time_s), np.int64), max(noise_m, 0.01)
     velocity = np.gradient(position_m, time_s, axis=0)
-    return Trajectory(time_s, position_m, velocity, np.full(position_m.shape, sigma_m), 3.5 * sigma_m * ones, 2 * ones)
+    return Trajectory(
+        time_s, position_m, velocity, np.full(position_m.shape, sigma_m), 3.5 * sigma_m * ones, 2 * ones
+    )
 
 
 def weave(down_m=None, swing_m=SWING_M, start_s=0.0, noise_m=0.0, seed=0):
@@ -57,7 +61,7 @@ def without(line, start_s, end_s):
 def fused_of(*lines, marks=None, footage=(), shoot=Path("no shoot"), scale_known=True, up_known=True):
     runs = [Run(number, f"Run {number}", line) for number, line in enumerate(lines, 1)]
     origin = ORIGIN if scale_known and up_known else None
-    rig = Rig({}, scale_known, up_known, origin)
+    rig = Rig({"camera": RigCamera("camera", LENS, np.zeros(3), np.eye(3))}, scale_known, up_known, origin)
     return Fused(runs, scale_known, up_known, origin, shoot, marks or {}, rig, None, list(footage), [])
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from tests.ground.sports import lines
-from tests.ground.sports.lines import ENU_FROM_SLOPE, fused_of, poles, weave, without
 
 from skytrail.errors import SkytrailError
 from skytrail_ground.sports.analysis import analyse
 from skytrail_ground.sports.frame import moved
 from skytrail_ground.sports.tables import write_tables
+from tests.ground.sports import lines
+from tests.ground.sports.lines import ENU_FROM_SLOPE, fused_of, poles, weave, without
 
 LEAST_RADIUS_M = (lines.SPACING_M / math.pi) ** 2 / lines.SWING_M
 
@@ -48,7 +48,9 @@ def test_surveyed_gates_are_ordered_timed_and_measured():
     assert [gate.side for gate in analysis.gates] == ["left", "right"] * 6
     (result,) = analysis.runs
     assert statuses(result) == ["passed"] * 12
-    assert [split.split_s.value for split in result.splits] == pytest.approx(np.arange(12) * 25 / 15, abs=0.02)
+    assert [split.split_s.value for split in result.splits] == pytest.approx(
+        np.arange(12) * 25 / 15, abs=0.02
+    )
     assert [split.distance_m.value for split in result.splits] == pytest.approx([1.5] * 12, abs=0.12)
 
 
@@ -90,6 +92,16 @@ def test_after_a_fall_the_gates_are_not_reached():
     assert (comparison.run_id, comparison.reference_id) == (1, 2)
     assert np.abs(comparison.behind_s[comparison.time_s < world.fall_s - 0.2]).max() < 0.005
     assert comparison.time_s[-1] > world.fall_s
+
+
+def test_splits_count_from_a_standing_start():
+    time_s = np.arange(0, 20, 0.02)
+    marks = poles(6) | {"start": np.zeros(3), "finish": ENU_FROM_SLOPE @ (160, 0, 0)}
+    line = weave(np.maximum(time_s - 3, 0) ** 2, lambda down_m: 3 * np.tanh((down_m / 8) ** 2))
+    splits = analyse(fused_of(line, marks=marks)).runs[0].splits
+    assert (splits[0].gate.name, splits[0].split_s.value, splits[-1].gate.name) == ("start", 0, "finish")
+    # Standing square to the slope, the body is already 0.26 m down it.
+    assert splits[-1].split_s.value == pytest.approx(math.sqrt(160 - 0.26) - math.sqrt(1 - 0.26), abs=0.02)
 
 
 def test_without_gates_splits_are_by_distance():
@@ -152,7 +164,9 @@ def test_without_scale_or_up_only_times_and_angles_are_given(tmp_path):
     assert result.splits[5].gate.name == "50%"
     assert result.splits[5].split_s.value == pytest.approx(10, abs=0.15)
     assert analysis.comparisons[0].total_s.value == pytest.approx(300 / 14 - 20, abs=0.02)
-    assert analysis.frame.to_rig(result.run.trajectory.position_enu_m) == pytest.approx(runs[0].position_enu_m)
+    assert analysis.frame.to_rig(result.run.trajectory.position_enu_m) == pytest.approx(
+        runs[0].position_enu_m
+    )
     write_tables(tmp_path, analysis)
     for path in tmp_path.iterdir():
         assert not any("_m_" in f"{name}_" for name in path.read_text("utf-8-sig").splitlines()[0].split(","))
@@ -160,7 +174,10 @@ def test_without_scale_or_up_only_times_and_angles_are_given(tmp_path):
 
 @pytest.mark.parametrize("rows", [slice(2), slice(30), slice(0, None, 2)])
 def test_scraps_of_a_run_give_a_result(rows, tmp_path):
-    for analysis in (analyse(fused_of(weave()[rows], marks=poles())), analyse(fused_of(weave()[rows], weave()))):
+    for analysis in (
+        analyse(fused_of(weave()[rows], marks=poles())),
+        analyse(fused_of(weave()[rows], weave())),
+    ):
         assert analysis.runs[0].turns == [] or not analysis.runs[0].turns[0].whole
         write_tables(tmp_path, analysis)
 

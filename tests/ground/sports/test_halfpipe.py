@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
-from tests.ground.sports import lines
-from tests.ground.sports.lines import athlete, fused_of, survey, without, world_of
 
 from skytrail_ground.sports.analysis import analyse
 from skytrail_ground.sports.frame import moved
+from tests.ground.sports import lines
+from tests.ground.sports.lines import athlete, fused_of, survey, without, world_of
 
 TURNED = Rotation.from_rotvec([0, 0, 0.6]).as_matrix()
 
@@ -68,7 +68,9 @@ def test_a_slide_along_the_deck_after_a_landing_does_not_spoil_the_hit():
     down_m = np.subtract(survey(world)["lip-left-2"], survey(world)["lip-left-1"]) / 80
     slide_m = line.position_enu_m[landed] + np.outer(np.arange(150) * 0.1, down_m)
     fallen = lines.line_of(line.time_s[: landed + 150], np.vstack([line.position_enu_m[:landed], slide_m]))
-    assert heights_m(analyse(fused_of(fallen, marks=survey(world)))) == pytest.approx(true_m(world)[:2], abs=0.03)
+    assert heights_m(analyse(fused_of(fallen, marks=survey(world)))) == pytest.approx(
+        true_m(world)[:2], abs=0.03
+    )
 
 
 @pytest.mark.parametrize("up_known", [False, True])
@@ -87,7 +89,11 @@ def test_turns_are_not_taken_for_gravity(discipline):
     fused = fused_of(athlete(world_of(discipline), 0.03), scale_known=False, up_known=False)
     assert analyse(fused).sport == "alpine"
     insisted = analyse(fused, sport="halfpipe")
-    assert (insisted.frame.scale_known, insisted.runs[0].hits, insisted.runs[0].summary.path_m) == (False, [], None)
+    assert (insisted.frame.scale_known, insisted.runs[0].hits, insisted.runs[0].summary.path_m) == (
+        False,
+        [],
+        None,
+    )
     assert "No hits are given" in insisted.notes[0]
 
 
