@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Indices, compiled
-from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings
+from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings, is_near
 from skytrail_ground.fusion.triangulate import GATE_SIGMAS, meetings
 
 TICK_S = 0.1
@@ -16,6 +16,7 @@ FRAMES_APART_S = 0.3
 """A camera whose sightings are further apart than this did not see the athlete in between."""
 
 _FASTEST_RAD_S = 3.0
+_WALL, _AIR_S = 1.4, 2.0
 _BEYOND = 2.0
 _ENOUGH_TO_MEASURE = 30
 _LEAST_FLOOR_SIGMA_M = 0.15
@@ -28,6 +29,7 @@ class Candidates(NamedTuple):
     views: Indices
     followed: NDArray[np.bool_]
     """Seen by a moving camera, which someone pointed at the athlete."""
+    by_size: NDArray[np.bool_]
     doubt: Floats
     """From 0 to 1. It decides between a person and a chance meeting of two people's rays."""
 
@@ -62,19 +64,25 @@ def where_rays_meet(rays: TickRays) -> tuple[Candidates, Floats]:
     offset_m = met.position[met.point] - rays.origin_m[met.ray]
     ranges_m[met.ray] = range_m = np.linalg.norm(offset_m, axis=1)
     miss_rad = np.linalg.norm(offset_m / range_m[:, None] - rays.direction[met.ray], axis=1)
-    doubt = np.bincount(met.point, miss_rad / rays.sigma_rad[met.ray]) / views / GATE_SIGMAS
-    return Candidates(met.group, met.position, met.covariance, views, followed, doubt), ranges_m
+    wrong_size = np.nan_to_num(np.abs(np.log2(range_m / rays.range_m[met.ray]))) > 1
+    doubt = (
+        np.bincount(met.point, np.maximum(miss_rad / rays.sigma_rad[met.ray] / GATE_SIGMAS, wrong_size))
+        / views
+    )
+    return Candidates(met.group, met.position, met.covariance, views, followed, views < 1, doubt), ranges_m
 
 
 def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
     """At the floor. With none, a moving camera still has the athlete's size to go by."""
+    range_m, error_m = np.full((2, len(rays.tick)), np.nan)
+    by_size = rays.moving.copy()
     if floor:
         range_m, error_m = floor.meet(rays.origin_m, rays.direction, rays.sigma_rad)
-    else:
-        range_m, error_m = np.full((2, len(rays.tick)), np.nan)
-    # Past someone in the air, or through someone on a lift, a ray meets the ground far beyond them.
-    range_m[range_m > _BEYOND * rays.range_m] = np.nan
-    by_size = np.isnan(range_m) & rays.moving
+        by_size &= np.isnan(range_m) & np.isnan(
+            floor.clearance_m(rays.origin_m + rays.range_m[:, None] * rays.direction)
+        )
+        # Past someone in the air, or on a lift, a ray meets the ground far beyond them.
+        range_m[_near_a_wall(rays, floor, range_m) | (range_m > _BEYOND * rays.range_m)] = np.nan
     range_m[by_size], error_m[by_size] = rays.range_m[by_size], SIZE_ERROR * rays.range_m[by_size]
     known = range_m > 0
     ahead, range_m, error_m = rays.direction[known], range_m[known, None], error_m[known, None]
@@ -90,8 +98,19 @@ def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
         covariance,
         np.ones(len(ahead), np.int64),
         rays.moving[known],
+        by_size[known],
         np.zeros(len(ahead)),
     )
+
+
+def _near_a_wall(rays: TickRays, floor: Floor, range_m: Floats) -> NDArray[np.bool_]:
+    """Where rays pass over the wall of a halfpipe or a kicker, the athlete may well be in the air."""
+    is_wall = np.zeros(len(range_m), bool)
+    for share in np.linspace(0.7, 1, 8):
+        normal = floor.normal(rays.origin_m + share * range_m[:, None] * rays.direction)
+        is_wall |= np.hypot(normal[:, 0], normal[:, 1]) > _WALL
+    moment = rays.view * 2**40 + rays.tick
+    return is_near(moment * TICK_S, np.sort(moment[is_wall]) * TICK_S, _AIR_S)
 
 
 def measured(floor: Floor, met: Candidates) -> Floor:

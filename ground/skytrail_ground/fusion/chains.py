@@ -17,7 +17,7 @@ BRIDGE_S = 0.7
 """The longest that a chain goes without a candidate."""
 
 _STANDING, _MOVING_M_S = 0.15, 6.0
-_FOLLOWED_VIEWS, _FOLLOWED_BONUS = 3.0, 1.0
+_FOLLOWED = 1.5
 _CUT = 4.0
 _LEAST_TICKS = 5
 
@@ -33,18 +33,32 @@ def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
     if not len(order):
         return []
     everyone = Candidates(*(column[order] for column in columns))
-    path, is_cut = _best_path(*everyone)
-    chains = np.split(path, np.flatnonzero(is_cut))
+    path, is_cut = _best_path(
+        everyone.tick,
+        everyone.position_m,
+        everyone.covariance_m2,
+        everyone.views - everyone.doubt,
+        everyone.followed,
+    )
+    chains = (_trimmed(rows, everyone.tick[rows]) for rows in np.split(path, np.flatnonzero(is_cut)))
     return [
         Candidates(*(column[rows] for column in everyone)) for rows in chains if len(rows) >= _LEAST_TICKS
     ]
+
+
+def _trimmed(rows: Indices, tick: Indices) -> Indices:
+    """A lone candidate at either end has nothing to bear it out."""
+    close = np.flatnonzero(np.diff(tick) <= 2)
+    return rows[close[0] : close[-1] + 2] if len(close) else rows[:0]
 
 
 @compiled
 def worth(views: float, followed: bool, speed_m_s: float) -> float:
     """How much someone looks like the athlete."""
     moving = min(max(speed_m_s, 0.0) / _MOVING_M_S, 1.0) ** 2
-    return (views + _FOLLOWED_VIEWS * followed) * (_STANDING + moving) + _FOLLOWED_BONUS * followed
+    if followed:
+        return views * (1 + moving) / 2 + _FOLLOWED + moving
+    return views * (_STANDING + moving)
 
 
 @compiled
@@ -63,9 +77,8 @@ def _best_path(
     tick: Indices,
     place: Floats,
     covariance: Floats,
-    views: Indices,
+    views: Floats,
     followed: NDArray[np.bool_],
-    doubt: Floats,
 ) -> tuple[Indices, NDArray[np.bool_]]:
     count = len(tick)
     # Each candidate keeps the velocity of the best path to it, and how wrong that has lately been.
@@ -94,10 +107,12 @@ def _best_path(
                     velocity[i, axis] = velocity[j, axis] + share * miss_m / dt_s
                 doubt_m_s[i] = doubt_m_s[j] + share * (math.sqrt(x * x + y * y + z * z) / dt_s - doubt_m_s[j])
         # A place that only jitters is not moving.
-        speed_m_s = (
-            math.sqrt(velocity[i, 0] ** 2 + velocity[i, 1] ** 2 + velocity[i, 2] ** 2) - doubt_m_s[i] / 4
+        jitter_m_s = (
+            doubt_m_s[i] / 2
+            + math.sqrt(covariance[i, 0, 0] + covariance[i, 1, 1] + covariance[i, 2, 2]) / _VELOCITY_MEMORY_S
         )
-        score[i] += worth(views[i] - doubt[i], followed[i], speed_m_s)
+        speed_m_s = math.sqrt(velocity[i, 0] ** 2 + velocity[i, 1] ** 2 + velocity[i, 2] ** 2) - jitter_m_s
+        score[i] += worth(views[i], followed[i], speed_m_s)
     path, length, at = np.empty(count, np.int64), 0, np.argmax(score)
     while at >= 0:
         length += 1

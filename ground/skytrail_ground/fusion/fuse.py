@@ -39,7 +39,7 @@ def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
     runs, rest = split_runs(stretches, scale_known=rig.scale_known, up_known=rig.up_known)
     notes = [
         *shoot.notes,
-        *(finding.text for finding in rig.findings),
+        *(f"{finding.camera or 'The rig'}: {finding.text}." for finding in rig.findings),
         *remarks,
         *_limits(shoot, rig, terrain),
     ]

@@ -43,7 +43,7 @@ def athlete_line(views: Sequence[Sightings], floor: Floor | None = None) -> Line
             # A cut may be from one person to another, so it must show as a gap.
             after_s = stretches[-1].time_s[-1] + 2 * GAP_S if stretches else -np.inf
             stretches += [part for part in line.between(after_s, np.inf).segments() if len(part) > 1]
-    notes = [*_strangers(views, rays, np.isfinite(ranges_m)), *_doubts(chains, floor, found)]
+    notes = [*_strangers(views, rays, np.isfinite(ranges_m)), *_doubts(chains, rays, floor, found)]
     return Line(stretches, notes)
 
 
@@ -68,9 +68,23 @@ def _strangers(views: Sequence[Sightings], rays: TickRays, meets: NDArray[np.boo
             yield f"{view.view} hardly ever agrees with another camera; if their views overlap, calibrate again."
 
 
-def _doubts(chains: Sequence[Candidates], given: Floor | None, found: Floor | None) -> Iterator[str]:
+def _doubts(
+    chains: Sequence[Candidates], rays: TickRays, given: Floor | None, found: Floor | None
+) -> Iterator[str]:
     if given and found and abs(off_m := found.height_m - given.height_m) > _SNOW_M:
         yield f"People are seen {off_m:+.1f} m from the terrain model's height, which was moved to suit."
-    alone_m = np.concatenate([np.empty((0, 3)), *(chain.position_m[chain.views == 1] for chain in chains)])
-    if (np.isnan(found.clearance_m(alone_m)).sum() if found else len(alone_m)) > 10:
-        yield "Where no terrain model lies under the drone's view, range is from apparent size, within about 20%."
+    followed = np.unique(rays.tick[rays.moving])
+    if (
+        chains
+        and len(followed)
+        and (placed := np.isin(followed, np.concatenate([c.tick for c in chains])).mean()) < 0.7
+    ):
+        yield (
+            f"The athlete is placed in only {placed:.0%} of the time that the drone saw them: "
+            "in the air, as over a halfpipe, that takes a second camera."
+        )
+    if sum(chain.by_size.sum() for chain in chains) > 20:
+        yield (
+            "Where the drone alone sees the athlete and there is no terrain model, their range is from "
+            "their apparent size and may be 20% out."
+        )

@@ -100,3 +100,9 @@ def across(directions: Floats) -> Floats:
     level = np.column_stack([directions[:, 1] + 1e-9, -directions[:, 0], np.zeros(len(directions))])
     level /= np.linalg.norm(level, axis=1, keepdims=True)
     return np.stack([level, np.cross(level, directions)], axis=1)
+
+
+def is_near(time_s: Floats, sorted_s: Floats, within_s: float) -> NDArray[np.bool_]:
+    return np.asarray(
+        np.searchsorted(sorted_s, time_s - within_s) < np.searchsorted(sorted_s, time_s + within_s)
+    )

@@ -9,13 +9,13 @@ from skytrail.arrays import Floats
 from skytrail_ground.fusion.agreeing import agreeing
 from skytrail_ground.fusion.candidates import FRAMES_APART_S, TICK_S, Candidates
 from skytrail_ground.fusion.chains import BRIDGE_S
-from skytrail_ground.fusion.sightings import Floor, Sightings
+from skytrail_ground.fusion.sightings import Floor, Sightings, is_near
 from skytrail_ground.fusion.skyline import Equations, Solution, solve
 from skytrail_ground.fusion.spline import Samples, Spline, arrange
 from skytrail_ground.fusion.terms import Bearings, Ranges, Stiffness, Term
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
-_ROUNDS = 8
+_ROUNDS = 6
 _ALONE_S = 4.0
 _FIRST_GUESS_M = 100.0
 """A faint pull to the chain, so that no direction is ever left free."""
@@ -30,7 +30,7 @@ def smoothed(chain: Candidates, views: Sequence[Sightings], floor: Floor | None)
     nearby = filter(len, (view.between(start_s, end_s) for view in views))
     shared_s = ticks_s[chain.views > 1]
     bearings = [
-        Bearings(spline, seen, trust, _far_from(seen.time_s, shared_s))
+        Bearings(spline, seen, trust, ~is_near(seen.time_s, shared_s, _ALONE_S))
         for seen, trust in (agreeing(view, chain) for view in nearby)
         if len(seen)
     ]
@@ -55,12 +55,6 @@ def smoothed(chain: Candidates, views: Sequence[Sightings], floor: Floor | None)
     ]
 
 
-def _far_from(time_s: Floats, known_s: Floats) -> NDArray[np.bool_]:
-    return np.asarray(
-        np.searchsorted(known_s, time_s - _ALONE_S) == np.searchsorted(known_s, time_s + _ALONE_S)
-    )
-
-
 def _ranges(
     spline: Spline, chain: Candidates, bearings: Sequence[Bearings], floor: Floor | None
 ) -> list[Ranges]:
@@ -71,15 +65,18 @@ def _ranges(
         normal = floor.normal(chain.position_m)
         variance_m2 = np.einsum("ni,nij,nj->n", normal, chain.covariance_m2, normal) + floor.sigma_m**2
         clearance_m = np.abs(floor.clearance_m(chain.position_m))
-        grounded = clearance_m < np.where(chain.views > 1, 2 * np.sqrt(variance_m2), 0.01)
+        grounded = (clearance_m < 2 * np.sqrt(variance_m2)) & ~chain.by_size
         if grounded.any():
             terms.append(
                 Ranges.by_floor(
-                    spline, ticks_s[grounded], floor, _far_from(ticks_s[grounded], ticks_s[chain.views > 1])
+                    spline,
+                    ticks_s[grounded],
+                    floor,
+                    ~is_near(ticks_s[grounded], ticks_s[chain.views > 1], _ALONE_S),
                 )
             )
     for seen in (term.seen for term in bearings if term.seen.moving):
-        rows = _covered(seen.time_s, ticks_s[(chain.views == 1) & ~grounded]) & (seen.range_m > 0)
+        rows = _covered(seen.time_s, ticks_s[chain.by_size]) & (seen.range_m > 0)
         if rows.any():
             terms.append(Ranges.by_size(spline, seen[rows]))
     return terms

@@ -12,7 +12,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, percentile_filter
 
 from skytrail.arrays import Floats, Indices
 from skytrail_ground.fusion.body import sunk_m
@@ -35,7 +35,7 @@ _LENS = Pace(1.0, 5.0, most=2.0)
 _CLOCK, _CLOCK_SIGMA_S = Pace(2.0, 20.0, most=10.0), 0.002
 _ATTITUDE, _GNSS = Pace(4.0, 300.0), Pace(2.0, 100.0)
 _SNOW, _FLOOR_NOISE_M = Pace(1.0, 40.0), 0.15
-_SIZE, _SIZE_NOISE = Pace(2.0, 30.0), 1.5
+_SIZE, _SIZE_NOISE, _SIZE_FRAMES = Pace(2.0, 30.0), 0.7, 90
 _TURNS_S = 1.0
 
 _Part = tuple[Indices, Floats]
@@ -73,7 +73,9 @@ class Bearings:
         self.seen, self._trust, self._alone, self._variance = seen, trust, alone, 1.0
         self._position, self._velocity = Samples(spline, seen.time_s), Samples(spline, seen.time_s, 1)
         self._across = across(seen.direction).swapaxes(0, 1)
-        self._aim = [[Drift(seen.time_s, _POSTURE), Drift(seen.time_s, _LENS)] for _ in range(2)]
+        # A moving camera's slow errors have drifts of their own.
+        lens = _LENS._replace(most=1.0) if seen.moving else _LENS
+        self._aim = [[Drift(seen.time_s, _POSTURE), Drift(seen.time_s, lens)] for _ in range(2)]
         self._clock = Drift(seen.time_s, _CLOCK)
         self._attitude = [Drift(seen.time_s, _ATTITUDE) for _ in range(2 * seen.moving)]
         self._place = [Drift(seen.time_s, _GNSS) for _ in range(3 * seen.moving)]
@@ -90,7 +92,8 @@ class Bearings:
         weight, held = self._trust / (self._variance * seen.sigma_rad**2), self._alone & (not loose)
         # Slopes that swung with each turn would let the line trade its range for gentler turns.
         sight = self._position.steadied(unknowns, _TURNS_S) - seen.origin_m if seen.moving else offset_m
-        gradients = across(sight / np.linalg.norm(sight, axis=1, keepdims=True)) / depth_m[:, None, None]
+        range_m = np.linalg.norm(sight, axis=1, keepdims=True)
+        gradients = across(sight / range_m) / range_m[:, None]
         self._last = []
         for axis, gradient in enumerate(gradients.swapaxes(0, 1)):
             free = [
@@ -138,9 +141,13 @@ class Ranges:
 
     @classmethod
     def by_size(cls, spline: Spline, seen: Sightings) -> "Ranges":
+        # Posture shrinks a box much more than it ever stretches one.
+        by_size_m = percentile_filter(seen.range_m, 25, _SIZE_FRAMES, mode="reflect")
+        sigma_m = SIZE_ERROR * by_size_m
+
         def misses(position_m: Floats, _: Floats) -> tuple[Floats, Floats]:
-            range_m, sigma_m = _dot(position_m - seen.origin_m, seen.direction), SIZE_ERROR * seen.range_m
-            return (range_m - seen.range_m) / sigma_m, seen.direction / sigma_m[:, None]
+            range_m = _dot(position_m - seen.origin_m, seen.direction)
+            return (range_m - by_size_m) / sigma_m, seen.direction / sigma_m[:, None]
 
         return cls(spline, Drift(seen.time_s, _SIZE), _SIZE_NOISE, misses, np.ones(len(seen), bool))
 
