@@ -35,7 +35,7 @@ def write_report(
     if (out := out or folder) is None or not (folder or gpx):
         raise SkytrailError("name a folder that `skytrail fuse` wrote, or give --gpx and --out")
     fused = read_fused(folder) if folder else None
-    refuse_earlier(out, [REPORT_NAME], overwrite=overwrite)
+    refuse_earlier(out, [REPORT_NAME, *tables.NAMES], overwrite=overwrite)
     taps = list(dict.fromkeys([*(folder.glob(TAPS_NAME) if folder else ()), *taps]))
     analysis = analyse(fused, sport=sport, gpx=gpx, taps=taps, gate_model=gate_model, reference=against)
     if not analysis.runs:

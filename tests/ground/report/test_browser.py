@@ -112,7 +112,9 @@ def test_a_tapped_pole_is_found_where_it_stands(page, day, tmp_path):
     with page.expect_download() as download:
         page.locator("#save").tap()
     download.value.save_as(path := tmp_path / download.value.suggested_filename)
-    assert [tap["time_s"] for tap in json.loads(path.read_bytes())["taps"]] == pytest.approx([5.0])
+    (tap,) = json.loads(path.read_bytes())["taps"]
+    pixel = read_fused(day).footage[1].pixels(days.POLE_M[None], 4.0)[0]
+    assert (tap["time_s"], tap["x"], tap["y"]) == (5.0, *(pytest.approx(each, abs=1) for each in pixel))
     (gate,) = (gate for gate in analyse(read_fused(day), taps=[path]).gates if gate.source == "taps")
     assert gate.position_enu_m == pytest.approx(days.POLE_M, abs=0.4)
 
