@@ -81,7 +81,7 @@ def _started(clip: Clip) -> tuple[float, float] | None:
 
 def _timecode_readings_s(clip: Clip) -> list[float]:
     """As a clock's face, and as a count of frames since midnight, which falls behind at 29.97 a second."""
-    found = re.fullmatch(r"(\d\d):(\d\d):(\d\d)[:;.](\d{2,3})", clip.timecode or "")
+    found = re.fullmatch(r"(\d\d):(\d\d):(\d\d)[:;.](\d{1,3})", clip.timecode or "")
     if not found or not any(map(int, found.groups()[1:])):
         return []
     hours, minutes, seconds, frames = map(int, found.groups())

@@ -1,11 +1,13 @@
 """Which files of a folder make up which recordings."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from skytrail.errors import SkytrailError
+from skytrail.record.log_file import LogReader
 from skytrail_calibration.shoot.clips import VIDEO_SUFFIXES, Clip, probe, recordings
 from skytrail_calibration.shoot.tables import SIGHTINGS
 
@@ -13,7 +15,7 @@ SURVEY, TERRAIN, MODEL = "survey.csv", "terrain.npz", "model.onnx"
 LENSES = tuple(f"camera.{suffix}" for suffix in ("yaml", "yml", "xml", "toml", "json"))
 MAX_FOLDERS = 10_000
 
-_NOT_FOOTAGE = {"annotated", "board", "truth"}
+_NOT_FOOTAGE = re.compile(r"annotated|board|truth|lrv_.*|.*_proxy", re.IGNORECASE)
 _RESULTS = "trajectory.csv"
 """Results may be kept in a shoot, and their report's clips are no camera."""
 _NO_FOOTAGE_IN = {
@@ -44,7 +46,7 @@ class Finder:
 
     def __init__(self, top: Path) -> None:
         self.unplayable: dict[Path, str] = {}
-        """Videos that were left out, and why."""
+        """Videos and logs that cannot be opened, and why."""
         self.unused: list[Path] = []
         """Videos beside a flight log that are not its own."""
         self.recordings = [found for folder in folders(top) for found in self._in(folder)]
@@ -54,7 +56,7 @@ class Finder:
         videos = [
             path
             for path in files.values()
-            if path.suffix.lower() in VIDEO_SUFFIXES and path.stem.lower() not in _NOT_FOOTAGE
+            if path.suffix.lower() in VIDEO_SUFFIXES and not _NOT_FOOTAGE.fullmatch(path.stem)
         ]
         if logs := [path for path in files.values() if path.suffix.lower() == ".mcap"]:
             return self._flights(logs, videos)
@@ -76,6 +78,11 @@ class Finder:
         for log in logs:
             stem = log.stem.lower()
             video = others.pop(stem, None) or others.pop(stem.replace("flight", "video"), None)
+            try:
+                LogReader(log)
+            except SkytrailError as error:
+                self.unplayable[log] = str(error)
+                continue
             flights.append(Recording(log.parent, tuple(self._clips([video] if video else [])), log))
         self.unused += others.values()
         return flights

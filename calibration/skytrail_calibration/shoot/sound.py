@@ -32,7 +32,7 @@ _HOP_S = _HOP / RATE_HZ
 _BANDS, _HOPS_AT_ONCE = 8, 2000
 _OWN_NOISES_S = 1.5
 """Cameras of one make beep alike as they start and stop."""
-_PROPOSALS, _LEAST_PROMINENCE, _CLEAR_LEAD = 4, 4.0, 1.4
+_PROPOSALS, _LEAST_PROMINENCE, _CLEAR_LEAD = 12, 2.5, 1.4
 _SNIPPETS, _SNIPPET_S, _SLACK_S, _SAME_WAVEFORM = 5, 0.6, 0.15, 9.0
 
 
@@ -56,7 +56,7 @@ class Sound:
         """Each chapter's start, and its samples at `RATE_HZ`."""
         self._chapters = chapters
         self.onsets = np.zeros(max(round(at_s / _HOP_S) + len(samples) // _HOP for at_s, samples in chapters))
-        """How much louder each hop is than the one before."""
+        """How sharply the sound rises at each hop."""
         for start_s, samples in chapters:
             own = _onsets(samples)
             self.onsets[round(start_s / _HOP_S) :][: len(own)] = own
@@ -150,8 +150,10 @@ def _onsets(samples: NDArray[np.int16]) -> Floats:
         power = abs(fft.rfft(hops[first : first + _HOPS_AT_ONCE] * window)) ** 2
         levels.append(np.log(np.add.reduceat(power, edges, axis=1)[:, :-1] + _HOP))
     level = np.concatenate(levels)
-    # Noise alone rises and falls by about this much from hop to hop.
-    return np.asarray((np.diff(level, axis=0, prepend=level[:1]) - 0.7).clip(0, 3).sum(axis=1))
+    rise = level - np.concatenate([level[:1], level[:1], level])[: len(level)]
+    # Each band counts by how unusual its rise is, so that those full of gusts count for little.
+    usual = np.sqrt(np.mean(rise**2, axis=0)) + 0.1 if len(rise) else 1.0
+    return np.asarray((rise / usual - 1.5).clip(0, 6).sum(axis=1))
 
 
 def _has_sound(path: Path) -> bool:

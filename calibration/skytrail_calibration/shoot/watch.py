@@ -25,10 +25,12 @@ _FIRST_SCORE, _LEAST_SCORE = 0.2, 0.06
 _GATE = 16.0
 _SAME_PERSON = 0.65
 _LEANING = (View(30), View(-30))
-_FAST_LENGTHS_S, _STAYS_FAST_S, _FAST_AT_FIRST_S = 1.2, 4.0, 0.6
+_FAST_LENGTHS_S, _STAYS_FAST_S = 1.2, 5.0
+"""An athlete who comes straight at the camera hardly moves in the picture, so everyone is fast at first."""
 _LOST_AFTER_S, _STILL_FOR_S, _STILL_LENGTHS = 0.6, 1.5, 0.15
 _FEWEST_SIGHTINGS, _LEAST_TRAVEL_LENGTHS = 6, 0.7
 _MOST_TRACKS = 12
+_WHOLE_SHARE, _EMERGING_S = 0.88, (0.3, 1.2)
 _PLACE_PX = 32
 
 
@@ -44,13 +46,16 @@ class _Track:
     def is_due(self, time_s: float) -> bool:
         return time_s < self.fast_until_s or time_s - self.looked_s >= _SLOW_EVERY_S
 
-    def is_over(self, time_s: float) -> bool:
-        """Someone who stands still is let go, and found again when they move."""
-        last = self.rows[-1]
-        if time_s - last[0] > _LOST_AFTER_S:
-            return True
-        earlier = next((row for row in reversed(self.rows) if last[0] - row[0] > _STILL_FOR_S), None)
-        return earlier is not None and math.dist(earlier[1:], last[1:]) < _STILL_LENGTHS * self.motion.length
+    def is_lost(self, time_s: float) -> bool:
+        return time_s - self.rows[-1][0] > _LOST_AFTER_S
+
+    def still_since(self) -> int | None:
+        """The row from which they have stood still, if that has been long."""
+        last, rows = self.rows[-1], reversed(range(len(self.rows)))
+        row = next((row for row in rows if last[0] - self.rows[row][0] > _STILL_FOR_S), None)
+        if row is None or math.dist(self.rows[row][1:], last[1:]) > _STILL_LENGTHS * self.motion.length:
+            return None
+        return row
 
     def has_travelled(self) -> bool:
         """A gate or a tree that looks like a person has not."""
@@ -73,8 +78,12 @@ class Watcher:
     def step(self, time_s: float, image: Image) -> None:
         if time_s - self._time_s > _LOST_AFTER_S:
             self._stir.forget()
-        for track in [track for track in self._tracks if track.is_over(time_s)]:
-            self._close(track)
+        for track in [*self._tracks]:
+            # They are found again when they move. It may also be a bystander whom the athlete passed.
+            if (still := track.still_since()) is not None:
+                del track.rows[still + 1 :]
+            if track.is_lost(time_s):
+                self._close(track)
         for track in self._tracks:
             track.motion.predict(time_s - self._time_s, STILL)
         self._time_s = time_s
@@ -94,7 +103,8 @@ class Watcher:
     def _close(self, track: _Track) -> None:
         self._tracks.remove(track)
         if track.has_travelled():
-            self._finished.append(np.insert(track.rows, 5, len(self._finished), axis=1))
+            rows = np.insert(track.rows, 5, len(self._finished), axis=1)
+            self._finished.append(rows[_emerging(rows) : len(rows) - _emerging(rows[::-1])])
 
     def _follow(self, track: _Track, image: Image) -> None:
         track.looked_s, motion = self._time_s, track.motion
@@ -148,7 +158,7 @@ class Watcher:
         if len(self._tracks) == _MOST_TRACKS:
             self._close(min(self._tracks, key=lambda track: track.fast_until_s))
         now_s = self._time_s
-        self._tracks.append(_Track(Motion(box, _SETTINGS), now_s + _FAST_AT_FIRST_S, now_s, [(now_s, *box)]))
+        self._tracks.append(_Track(Motion(box, _SETTINGS), now_s + _STAYS_FAST_S, now_s, [(now_s, *box)]))
 
     def _is_tracked(self, box: Box) -> bool:
         return any(track.motion.box.overlap(box) > _SAME_PERSON for track in self._tracks)
@@ -160,3 +170,14 @@ class Watcher:
 
 def _place(patch: Box) -> tuple[int, int]:
     return int(patch.centre.x // _PLACE_PX), int(patch.centre.y // _PLACE_PX)
+
+
+def _emerging(rows: Floats) -> int:
+    """How many of the first boxes are of someone who is still half behind a crest, and so too short."""
+    since_s, height_px = abs(rows[:, 0] - rows[0, 0]), rows[:, 4]
+    for index in np.flatnonzero(since_s < _EMERGING_S[1]).tolist():
+        ahead_s = since_s - since_s[index]
+        later_px = height_px[(ahead_s > _EMERGING_S[0]) & (ahead_s < _EMERGING_S[1])]
+        if not len(later_px) or height_px[index] > _WHOLE_SHARE * np.median(later_px):
+            return int(index)
+    return 0

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skytrail.errors import SkytrailError
 from skytrail_calibration.shoot import layout
-from skytrail_calibration.shoot.clips import fingerprint
+from skytrail_calibration.shoot.clips import VIDEO_SUFFIXES, fingerprint
 from skytrail_calibration.shoot.clocks import STARTED, Started, stamp_of
 from skytrail_calibration.shoot.layout import Finder, Recording
 from skytrail_calibration.shoot.tables import MARKS, SIGHTINGS
@@ -80,12 +80,12 @@ class Plan:
     def _camera(self, name: str | None, card: Path, take: Recording, takes: list[Recording]) -> Path:
         """Cards all have the same label, so only a shared file or serial number shows a known camera."""
         alike = [other for other in takes if bool(other.log) == bool(take.log)]
-        known = (self._holder(path) for other in alike for path in other.files)
+        known = map(self._held, alike)
         serial = None if take.log else _serial(card)
         if name or take.log:
             camera = self.shoot / (name or _DRONE)
         elif held := next(filter(None, known), None) or (serial and self._holder_of(_SERIAL_NAME, serial)):
-            camera = self.shoot / held.relative_to(self.shoot).parts[0]
+            camera = self._camera_with(held)
         else:
             label = card.name.lstrip(".") or "camera"
             camera = self._unused(self.shoot / label)
@@ -99,7 +99,8 @@ class Plan:
         return camera
 
     def _add_recording(self, take: Recording, card: Path, camera: Path, started: Started | None) -> None:
-        held = next(filter(None, map(self._holder, take.files)), None)
+        if held := self._held(take):
+            camera = self._camera_with(held)
         label = take.folder.name if take.log or not take.clips else take.files[0].stem
         folder = held.parent if held else self._unused(camera / (label.lstrip(".") or "recording"))
         beside = layout.files_in(take.folder)
@@ -113,7 +114,7 @@ class Plan:
                 theirs = self._holdings[path.name.lower()].get(camera / path.name)
                 is_own = (take.log and path.parent == take.folder) or (theirs and not _same(theirs, path))
                 if not (held and is_own and not take.log):
-                    self._put(folder if is_own else held.parents[1] if held else camera, path.name, path)
+                    self._put(folder if is_own else camera, path.name, path)
 
     def _put(self, folder: Path, name: str, content: Path | bytes) -> None:
         holdings = self._holdings[name.lower()]
@@ -121,10 +122,16 @@ class Plan:
         if there is None:
             self.batches.setdefault(folder, Batch(folder)).files[name] = holdings[folder / name] = content
         elif not _same(there, content) and isinstance(content, Path):
-            self.left.append(f"{content} differs from {folder / name}, which was kept")
+            remarks = self.left if content.suffix.lower() in VIDEO_SUFFIXES else self.notes
+            remarks.append(f"{content} differs from {folder / name}, which was kept")
 
-    def _holder(self, path: Path) -> Path | None:
-        return self._holder_of(path.name, path)
+    def _held(self, take: Recording) -> Path | None:
+        """Where the shoot has some file of this recording. Two cameras' empty tables would look the same."""
+        telling = [path for path in take.files if path != take.sightings] or take.files
+        return next(filter(None, (self._holder_of(path.name, path) for path in telling)), None)
+
+    def _camera_with(self, path: Path) -> Path:
+        return self.shoot / path.relative_to(self.shoot).parts[0]
 
     def _holder_of(self, name: str, content: Path | bytes) -> Path | None:
         return next(
