@@ -44,7 +44,8 @@ class H264Track:
             options |= cap | {"profile": "baseline", "threads": "1"}
         elif compact_bit_s:
             cap = {"maxrate": str(compact_bit_s), "bufsize": str(2 * compact_bit_s)}
-            options = cap | {"preset": "veryfast", "crf": "26", "threads": "1"}
+            # With B-frames a browser would show each picture two frames after its time.
+            options = cap | {"preset": "veryfast", "crf": "26", "bf": "0", "threads": "1"}
         self._container = container
         self._stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), options)
         self._stream.width, self._stream.height = self._size = size
