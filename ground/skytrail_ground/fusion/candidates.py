@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Indices, compiled
+from skytrail_calibration.shoot import NO_TRACK
 from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings, is_near
 from skytrail_ground.fusion.triangulate import GATE_SIGMAS, meetings
 
@@ -30,6 +31,8 @@ class Candidates(NamedTuple):
     followed: NDArray[np.bool_]
     """Seen by a moving camera, which someone pointed at the athlete."""
     by_size: NDArray[np.bool_]
+    who: Indices
+    """(n, 2): the view and the track, where one camera alone sees them and knows who is who. Else -1."""
     doubt: Floats
     """From 0 to 1. It decides between a person and a chance meeting of two people's rays."""
 
@@ -44,6 +47,7 @@ class Candidates(NamedTuple):
 class TickRays(NamedTuple):
     tick: Indices
     view: Indices
+    track: Indices
     origin_m: Floats
     direction: Floats
     sigma_rad: Floats
@@ -69,7 +73,16 @@ def where_rays_meet(rays: TickRays) -> tuple[Candidates, Floats]:
         np.bincount(met.point, np.maximum(miss_rad / rays.sigma_rad[met.ray] / GATE_SIGMAS, wrong_size))
         / views
     )
-    return Candidates(met.group, met.position, met.covariance, views, followed, views < 1, doubt), ranges_m
+    return Candidates(
+        met.group,
+        met.position,
+        met.covariance,
+        views,
+        followed,
+        views < 1,
+        np.full((len(views), 2), -1),
+        doubt,
+    ), ranges_m
 
 
 def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
@@ -99,6 +112,7 @@ def where_rays_end(rays: TickRays, floor: Floor | None) -> Candidates:
         np.ones(len(ahead), np.int64),
         rays.moving[known],
         by_size[known],
+        np.column_stack([np.where(rays.track == NO_TRACK, -1, rays.view), rays.track])[known],
         np.zeros(len(ahead)),
     )
 
@@ -140,7 +154,14 @@ def _at_ticks(index: int, view: Sightings) -> TickRays:
     direction /= np.linalg.norm(direction, axis=1, keepdims=True)
     sigma_rad, moving = view.whole_sigma_rad()[before], np.full(len(tick), view.moving)
     return TickRays(
-        tick, np.full(len(tick), index), origin_m, direction, sigma_rad, view.range_m[before], moving
+        tick,
+        np.full(len(tick), index),
+        view.track[before],
+        origin_m,
+        direction,
+        sigma_rad,
+        view.range_m[before],
+        moving,
     )
 
 

@@ -39,6 +39,7 @@ def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
         everyone.covariance_m2,
         everyone.views - everyone.doubt,
         everyone.followed,
+        everyone.who,
     )
     chains = (_trimmed(rows, everyone.tick[rows]) for rows in np.split(path, np.flatnonzero(is_cut)))
     return [
@@ -79,6 +80,7 @@ def _best_path(
     covariance: Floats,
     views: Floats,
     followed: NDArray[np.bool_],
+    who: Indices,
 ) -> tuple[Indices, NDArray[np.bool_]]:
     count = len(tick)
     # Each candidate keeps the velocity of the best path to it, and how wrong that has lately been.
@@ -95,12 +97,14 @@ def _best_path(
         # After a silence a new chain is free, or a short one with no rival would be left out.
         previous[i], score[i] = leader, lead - (_CUT if leader >= oldest else 0.0)
         for j in range(now - 1, oldest - 1, -1):
+            if score[j] < score[i] or (who[i, 0] == who[j, 0] >= 0 and who[i, 1] != who[j, 1]):
+                continue
             dt_s = (tick[i] - tick[j]) * TICK_S
             x = place[i, 0] - place[j, 0] - velocity[j, 0] * dt_s
             y = place[i, 1] - place[j, 1] - velocity[j, 1] * dt_s
             z = place[i, 2] - place[j, 2] - velocity[j, 2] * dt_s
             radius_m = (doubt_m_s[j] + _SWERVE_M_S + _SWERVE_M_S2 * dt_s) * dt_s
-            if score[j] >= score[i] and _within(x, y, z, covariance[i], covariance[j], radius_m):
+            if _within(x, y, z, covariance[i], covariance[j], radius_m):
                 share = 1 - math.exp(-dt_s / _VELOCITY_MEMORY_S)
                 previous[i], score[i], is_cut[i] = j, score[j], False
                 for axis, miss_m in enumerate((x, y, z)):
