@@ -12,7 +12,7 @@ from skytrail.geometry.geodesy import LocalFrame
 from skytrail_ground.fusion.trajectory import Run, Trajectory
 from skytrail_ground.sports.compare import compare, fastest
 from skytrail_ground.sports.course import LEAST_M, Course, Passage, course_of
-from skytrail_ground.sports.gates import Mark, SetGate, distance_marks, set_gates
+from skytrail_ground.sports.gates import Mark, SetGate, distance_marks, set_gates, timing_line
 from skytrail_ground.sports.gpx import descents, read_gpx
 from skytrail_ground.sports.motion import series_of, summary_of, turns_of
 from skytrail_ground.sports.results import Analysis, Frame, RunAnalysis
@@ -105,7 +105,7 @@ def _gates(poles: list[Mark], course: Course, passages: list[Passage], analysis:
     if away := int(np.isnan(course.place(np.reshape([pole.position_m for pole in poles], (-1, 3)))[0]).sum()):
         analysis.notes.append(f"Left out {away} of the gates, which are not on the course that was seen.")
     gates = set_gates(poles, course, passages)
-    if sum(not gate.is_timing_line for gate in gates) >= 2:
+    if sum(not timing_line(gate.gate.name) for gate in gates) >= 2:
         return gates
     marks = distance_marks(course, scale_known=analysis.frame.scale_known)
     return sorted([*gates, *marks], key=lambda gate: gate.along_m)

@@ -10,7 +10,7 @@ from skytrail_ground.fusion.trajectory import Run, Trajectory
 from skytrail_ground.sports.alpine import analyse_alpine
 from skytrail_ground.sports.flights import Flight, crossings, flights_of
 from skytrail_ground.sports.frame import by_gravity, moved, stand_in, without_guesses
-from skytrail_ground.sports.gates import SURVEY_SIGMA_M, Mark, surveyed_poles
+from skytrail_ground.sports.gates import SURVEY_SIGMA_M, Mark, surveyed_poles, timing_line
 from skytrail_ground.sports.hits import above_lip_m, hits_of
 from skytrail_ground.sports.locate import Slope
 from skytrail_ground.sports.motion import series_of, summary_of
@@ -49,7 +49,7 @@ def analyse(
     lips += tapped_lips(rays, notes)
     poles = surveyed_poles(places_m)
     flights = [flights_of(run.trajectory) if frame.scale_known and frame.up_known else [] for run in runs]
-    is_pipe = any(map(crossings, flights)) or (lips and any(flights))
+    is_pipe = any(map(crossings, flights)) or (lips and all(timing_line(pole.name) for pole in poles))
     if sport == "halfpipe" or (sport is None and is_pipe):
         if gpx or gate_model:
             raise SkytrailError(
@@ -133,5 +133,9 @@ def _halfpipe(
             RunAnalysis(
                 run, "cameras", summary_of(line, series), series, [], [], hits_of(line, lips) if lips else []
             )
+        )
+    if lips and not any(result.hits for result in results):
+        notes.append(
+            "No flight was seen above a lip. It takes two cameras to place a rider who is in the air."
         )
     return Analysis("halfpipe", frame, results, [], lips.described() if lips else None, [], notes)

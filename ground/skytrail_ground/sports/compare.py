@@ -9,8 +9,8 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail_ground.fusion.trajectory import GAP_S
 from skytrail_ground.sports.course import LEAST_M, Course, Passage
-from skytrail_ground.sports.gates import SetGate
-from skytrail_ground.sports.motion import MOVING_M_S, distances_m
+from skytrail_ground.sports.gates import SetGate, timing_line
+from skytrail_ground.sports.motion import distances_m
 from skytrail_ground.sports.results import Comparison, Measure, Sector
 
 _STEP_M = 1.0
@@ -41,16 +41,8 @@ def compare(
 ) -> Comparison | None:
     """None if they were not both timed on one stretch. Clocks run on, so a gap costs only itself."""
     run, reference = passages[run_id], passages[reference_id]
-    first_m, last_m = max(run.span_m[0], reference.span_m[0]), min(run.span_m[1], reference.span_m[1])
-    along_m = np.arange(math.ceil(first_m), last_m, _STEP_M) if first_m < last_m else np.zeros(0)
-    # How someone pulls up after the finish says nothing of their run.
-    if gates and gates[-1].gate.name.lower().startswith("finish"):
-        along_m = np.append(along_m[along_m < gates[-1].along_m], gates[-1].along_m)
-    is_moving = [each.at(each.time_s(along_m), each.line.speed_m_s) > MOVING_M_S for each in (run, reference)]
-    both = np.flatnonzero(is_moving[0] & is_moving[1])
-    if len(both) * _STEP_M < LEAST_M:
+    if len(along_m := _shared_m(run, reference, gates)) * _STEP_M < LEAST_M:
         return None
-    along_m = along_m[both[0] : both[-1] + 1]
     time_s, reference_s = run.time_s(along_m), reference.time_s(along_m)
     sigma_s = np.hypot(run.sigma_s(time_s), reference.sigma_s(reference_s))
     behind_s, sigma_s = time_s - time_s[0] - (reference_s - reference_s[0]), np.hypot(sigma_s, sigma_s[0])
@@ -72,6 +64,17 @@ def compare(
         sectors=list(_sectors(run, reference, places_m)),
         total_s=Measure(float(behind_s[-1]), float(sigma_s[-1])),
     )
+
+
+def _shared_m(run: Passage, reference: Passage, gates: Sequence[SetGate]) -> Floats:
+    """From the first place at which both were timed to the last. What comes before a start or after a
+    finish is no part of a run."""
+    lines_m = {timing_line(gate.gate.name): gate.along_m for gate in gates}
+    first_m = max(run.span_m[0], reference.span_m[0], lines_m.get("start", -math.inf))
+    last_m = min(run.span_m[1], reference.span_m[1], lines_m.get("finish", math.inf))
+    along_m = np.append(np.arange(first_m, last_m, _STEP_M), last_m) if first_m < last_m else np.zeros(0)
+    both = np.flatnonzero(np.isfinite(run.time_s(along_m) + reference.time_s(along_m)))
+    return along_m[both[0] : both[-1] + 1] if len(both) else along_m[:0]
 
 
 def _sectors(run: Passage, reference: Passage, places_m: list[tuple[str, float]]) -> Iterator[Sector]:

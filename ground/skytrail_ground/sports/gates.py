@@ -47,16 +47,17 @@ class SetGate:
     width_m: float = math.inf
     """To its outside pole."""
 
-    @property
-    def is_timing_line(self) -> bool:
-        return bool(_TIMING_LINE.fullmatch(self.gate.name))
+
+def timing_line(name: str) -> str | None:
+    """`start` or `finish`, if that is what a name means."""
+    return found[1].lower() if (found := _TIMING_LINE.fullmatch(name)) else None
 
 
 def surveyed_poles(places_m: Mapping[str, Floats]) -> list[Mark]:
     return [
         Mark(name, "survey", place_m, SURVEY_SIGMA_M)
         for name, place_m in places_m.items()
-        if name.lower().startswith("gate") or _TIMING_LINE.fullmatch(name)
+        if name.lower().startswith("gate") or timing_line(name)
     ]
 
 
@@ -67,13 +68,13 @@ def set_gates(marks: Sequence[Mark], course: Course, passages: Sequence[Passage]
     # Runs x marks: how far to the left of each pole each run passed.
     beside_m = np.array([run.at(run.time_s(along_m), run.left_m) - left_m for run in passages])
     order = [index for index in np.argsort(along_m).tolist() if np.isfinite(along_m[index])]
-    lines = [index for index in order if _TIMING_LINE.fullmatch(marks[index].name)]
+    lines = [index for index in order if timing_line(marks[index].name)]
     pairs = _paired([index for index in order if index not in lines], marks, along_m, beside_m)
     turning = [pole for pole, _ in pairs]
     signs = _signs(np.reshape([marks[pole].position_m for pole in turning], (-1, 3)), beside_m[:, turning])
     gates = []
     for index in lines:
-        beyond_m = _WAND_M if marks[index].name.lower().startswith("start") else 0.0
+        beyond_m = _WAND_M if timing_line(marks[index].name) == "start" else 0.0
         gates.append(SetGate(_gate(marks[index], 0), along_m[index] + beyond_m, left_m[index]))
     for number, ((pole, outer), sign) in enumerate(zip(pairs, signs, strict=True), 1):
         mark, width_m = marks[pole], math.inf

@@ -124,7 +124,7 @@ def _descent_times(time_s: Floats, places_m: Floats, has_heights: bool) -> Itera
     seconds = np.arange(time_s[0], time_s[-1])
     path_m = blurred(interpolated(seconds, time_s, places_m), 2.0)
     speed_m_s = lengths(np.gradient(path_m[:, :2], axis=0))
-    is_carried = _climbing(path_m[:, 2]) if has_heights else _on_a_lift(path_m[:, :2])
+    is_carried = _climbing(path_m[:, 2], speed_m_s) if has_heights else _on_a_lift(path_m[:, :2])
     is_near_skiing = binary_dilation((speed_m_s > _SKIING_M_S) & ~is_carried, iterations=_PAUSE_S // 2)
     for rows in stretches(is_near_skiing & ~is_carried):
         # From setting off to stopping, without the shuffling in the queue.
@@ -138,10 +138,12 @@ def _descent_times(time_s: Floats, places_m: Floats, has_heights: bool) -> Itera
                 yield seconds[first] - 1, seconds[last] + 1
 
 
-def _climbing(height_m: Floats) -> NDArray[np.bool_]:
+def _climbing(height_m: Floats, speed_m_s: Floats) -> NDArray[np.bool_]:
+    """The lowest fix is anywhere on the run-out, so a climb starts only once the skier has slowed."""
     climbing = np.zeros(len(height_m), bool)
     for first, last in swings(height_m, _CLIMB_M):
-        climbing[first:last] = height_m[last] > height_m[first]
+        slowed = first + int(np.argmax(speed_m_s[first : first + _PAUSE_S // 2] < _SKIING_M_S))
+        climbing[slowed:last] = height_m[last] > height_m[first]
     return climbing
 
 

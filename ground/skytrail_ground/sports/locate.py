@@ -97,6 +97,13 @@ class Fix:
         """In the direction in which it is least sure."""
         return math.sqrt(np.linalg.eigvalsh(self.covariance_m2)[-1])
 
+    @property
+    def miss_m(self) -> float:
+        """Of the ray that passes furthest from it."""
+        return max(
+            float(lengths(np.cross(self.position_m - ray.origin_m, ray.direction))) for ray in self.rays
+        )
+
 
 def fix(rays: list[Ray], near_m: Floats, slope: Slope | None, height_m: float = 0.0) -> Fix:
     """The point that best suits the rays and, if there is one, its height above the slope."""
@@ -122,15 +129,13 @@ def fix(rays: list[Ray], near_m: Floats, slope: Slope | None, height_m: float = 
     return Fix(rays, near_m, np.linalg.inv(information))
 
 
-def on_snow(rays: list[Ray], slope: Slope, height_m: float) -> Fix | None:
-    """For rays at one thing. None if none of them comes down near the lines."""
-    dropped = (point_m for ray in rays if (point_m := slope.drop(ray, height_m)) is not None)
-    return None if (near_m := next(dropped, None)) is None else fix(rays, near_m, slope, height_m)
-
-
 def clustered(rays: Sequence[Ray], slope: Slope, height_m: float) -> list[Fix]:
     """For rays at any number of things. The steepest rays start the clusters, and grazing ones join them."""
-    singles = [single for ray in rays if (single := on_snow([ray], slope, height_m))]
+    singles = [
+        fix([ray], near_m, slope, height_m)
+        for ray in rays
+        if (near_m := slope.drop(ray, height_m)) is not None
+    ]
     fixes: list[Fix] = []
     for single in sorted(singles, key=lambda single: single.sigma_m):
         apart_m = np.reshape([known.position_m for known in fixes], (-1, 3)) - single.position_m

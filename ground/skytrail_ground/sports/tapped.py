@@ -6,8 +6,9 @@ from pathlib import Path
 
 from skytrail.errors import SkytrailError
 from skytrail_ground.fusion.footage import Footage
+from skytrail_ground.fusion.text import one_line
 from skytrail_ground.sports.gates import Mark
-from skytrail_ground.sports.locate import Ray, Slope, clustered, fix, on_snow, ray_through
+from skytrail_ground.sports.locate import Ray, Slope, clustered, fix, ray_through
 from skytrail_ground.sports.results import Frame
 from skytrail_ground.sports.taps import Tap, read_taps
 
@@ -27,9 +28,9 @@ def tapped_rays(paths: Sequence[Path], footage: Sequence[Footage], frame: Frame)
 
 
 def tapped_poles(rays: TappedRays, slope: Slope, notes: list[str]) -> list[Mark]:
-    named = _by_name(rays, "gate")
-    found = [("", each) for each in clustered(named.pop("", []), slope, 0.0)]
-    found += [(name, each) for name, own in named.items() if (each := on_snow(own, slope, 0.0))]
+    found = [
+        (name, each) for name, own in _by_name(rays, "gate").items() for each in clustered(own, slope, 0.0)
+    ]
     if unused := sum(tap.kind == "gate" for tap in rays) - sum(len(each.rays) for _, each in found):
         notes.append(
             f"Left out {unused} of the taps on gates: they are not on the snow near a run, "
@@ -44,7 +45,9 @@ def tapped_lips(rays: TappedRays, notes: list[str]) -> list[Mark]:
         name: fix(own, own[0].origin_m + 30 * own[0].direction, None)
         for name, own in _by_name(rays, "lip").items()
     }
-    good = {name: each for name, each in fixes.items() if name and each.sigma_m < _WORST_LIP_M}
+    good = {
+        name: each for name, each in fixes.items() if name and max(each.sigma_m, each.miss_m) < _WORST_LIP_M
+    }
     if unused := sum(tap.kind == "lip" for tap in rays) - sum(len(each.rays) for each in good.values()):
         notes.append(
             f"Left out {unused} of the taps on lips: each point needs taps of one name from two directions."
@@ -56,7 +59,7 @@ def _by_name(rays: TappedRays, kind: str) -> dict[str, list[Ray]]:
     named = defaultdict(list)
     for tap, ray in rays.items():
         if ray and tap.kind == kind:
-            named[tap.name.strip()].append(ray)
+            named[one_line(tap.name)].append(ray)
     return named
 
 

@@ -29,7 +29,7 @@ class Tap(BaseModel):
     y: float
     kind: Literal["gate", "lip"] = "gate"
     name: str = Field(default="", max_length=200)
-    """Taps with the same name are of one thing. A lip needs one."""
+    """A point on a lip needs one, the same in each view of it."""
 
 
 class _File(BaseModel):

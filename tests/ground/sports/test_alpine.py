@@ -98,7 +98,10 @@ def test_splits_count_from_a_standing_start():
     time_s = np.arange(0, 20, 0.02)
     marks = poles(6) | {"start": np.zeros(3), "finish": ENU_FROM_SLOPE @ (160, 0, 0)}
     line = weave(np.maximum(time_s - 3, 0) ** 2, lambda down_m: 3 * np.tanh((down_m / 8) ** 2))
-    splits = analyse(fused_of(line, marks=marks)).runs[0].splits
+    later = replace(line, time_s=line.time_s + 100)
+    analysis = analyse(fused_of(line, later, marks=marks))
+    splits, sectors = analysis.runs[0].splits, analysis.comparisons[0].sectors
+    assert (sectors[0].name, sectors[-1].name) == ("start to gate01", "gate06 to finish")
     assert (splits[0].gate.name, splits[0].split_s.value, splits[-1].gate.name) == ("start", 0, "finish")
     # Standing square to the slope, the body is already 0.26 m down it.
     assert splits[-1].split_s.value == pytest.approx(math.sqrt(160 - 0.26) - math.sqrt(1 - 0.26), abs=0.02)
