@@ -9,6 +9,7 @@ import typer
 from skytrail.errors import needs_extra
 from skytrail_calibration.gimbal.cli import gimbal
 from skytrail_calibration.lens.cli import board, lens
+from skytrail_calibration.rig.cli import rig
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 
@@ -34,6 +35,7 @@ def _calibrate() -> None:
 
 app.command()(lens)
 app.command()(board)
+app.command()(rig)
 app.command()(gimbal)
 
 

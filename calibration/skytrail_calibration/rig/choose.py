@@ -10,8 +10,10 @@ from skytrail.arrays import Floats
 from skytrail_calibration.rig.model import Problem
 from skytrail_calibration.rig.search import Match, Window
 
-_LEAST_SUPPORT_S = 3.0
-_MISFIT, _MISFIT_PER_S = 2.0, 0.2
+_LEAST_SUPPORT_S, _LEAST_BARE_S = 3.5, 7.0
+"""Bare rays need longer, since they only have to cross."""
+_WHOLE = 0.8
+_MISFIT, _MISFIT_PER_S, _MISFIT_PER_SPREAD = 1.5, 0.2, 0.05
 """A few seconds of any smooth track fit any other roughly, so only a long match may be a rough one."""
 _SAME_S, _SAME_RAD, _SAME_SHARE = 0.1, math.radians(5), 0.1
 _STRAIGHT, _NEARLY_STRAIGHT = 0.005, 0.025
@@ -76,8 +78,11 @@ def choose(matches: Sequence[Match], hints: Hints, *, slack: float) -> Match | D
 
 
 def _is_credible(match: Match, slack: float) -> bool:
-    allowed = slack * max(_MISFIT, _MISFIT_PER_S * match.support_s)
-    return match.support_s >= _LEAST_SUPPORT_S and match.misfit <= allowed
+    allowed = slack * max(_MISFIT, min(_MISFIT_PER_S * match.support_s, _MISFIT_PER_SPREAD * match.spread))
+    return (
+        match.support_s >= (_LEAST_SUPPORT_S if match.has_scale else _LEAST_BARE_S)
+        and match.misfit <= allowed
+    )
 
 
 def _merit(match: Match) -> float:
@@ -85,11 +90,13 @@ def _merit(match: Match) -> float:
 
 
 def _beats(one: Match, other: Match) -> bool:
-    """By agreeing for far longer, or else far more closely. The longest overlap is not always the true one."""
-    longer = 2.0 + 10 / max(one.support_s, other.support_s)
-    if max(one.support_s, other.support_s) > longer * min(one.support_s, other.support_s):
-        return one.support_s > other.support_s
-    return other.misfit > (1.2 + 2 / one.support_s) * max(one.misfit, 0.1)
+    """By agreeing far more closely, or for far longer. The longest overlap is not always the true one."""
+    longer = one.support_s / other.support_s
+    if longer > 0.7 and other.misfit > (1.2 + 2 / one.support_s) * max(one.misfit, 0.1):
+        return True
+    if one.has_scale and one.share > _WHOLE > other.share and longer > 1.2:
+        return one.misfit < max(2 * other.misfit, _MISFIT) or longer > 3
+    return longer > 2.0 + 10 / one.support_s
 
 
 def _offset_s(match: Match, at: Match) -> float:

@@ -96,7 +96,7 @@ def framed(
     if len(evidence.names) < 2 and not evidence.directions:
         return cameras, Frame(scale_known=bool(measured))
     evidence.directions.append((UP, UP, _LEVEL_SIGMA_RAD))
-    has_scale = _spread_m(evidence.points[:, 1])[0] > 0.1
+    has_scale = bool(_spread_m(evidence.points[:, 1])[0] > 0.1)
     fitted, misses_m = _fitted(evidence, has_scale=has_scale)
     if has_scale and np.median(misses_m) > _MOST_MISS * _spread_m(evidence.points[:, 1])[0]:
         return cameras, Frame(bool(measured), findings=(_misfit(float(np.median(misses_m))),))
@@ -106,8 +106,8 @@ def framed(
         scaled = _Similarity(fitted.scale, np.eye(3), np.zeros(3)).moved(cameras)
         return scaled, Frame(has_scale or bool(measured), findings=(Finding("survey", "", text),))
     off_line_m = _spread_m(evidence.points[:, 1])[1] * math.sqrt(len(misses_m))
-    ties = _ties(views, reference, UNMOVED, misses_m)
-    is_plumb = len(evidence.directions) > 1 or ties.sigma_m < 0.01 * off_line_m
+    ties = _ties(views, reference, UNMOVED, float(np.median(misses_m)))
+    is_plumb = len(evidence.directions) > 1 or bool(ties.sigma_m < 0.01 * off_line_m)
     is_tied = is_plumb and (has_scale or bool(measured))
     return fitted.moved(cameras), Frame(
         has_scale or bool(measured), is_plumb, UNMOVED if is_tied else None, ties
@@ -119,7 +119,7 @@ def _flown(cameras: Mapping[str, RigCamera], views: Mapping[str, View], referenc
     evidence = _evidence(cameras, views, reference)
     misses_m = np.linalg.norm(evidence.points[:, 0] - evidence.points[:, 1], axis=1)
     if reference.is_geodetic and misses_m.min(initial=np.inf if len(misses_m) else 0) < _OTHER_DATUM_M:
-        return Frame(True, True, UNMOVED, _ties(views, reference, UNMOVED, misses_m))
+        return Frame(True, True, UNMOVED, _ties(views, reference, UNMOVED, 0.0))
     findings = []
     if reference.is_geodetic:
         text = (
@@ -133,7 +133,7 @@ def _flown(cameras: Mapping[str, RigCamera], views: Mapping[str, View], referenc
     if np.median(misses_m) > max(_MOST_MISS * _spread_m(evidence.points[:, 1])[0], 1.0):
         return Frame(True, True, findings=(_misfit(float(np.median(misses_m))),))
     back = np.column_stack([fitted.turn.T, -fitted.shift_m @ fitted.turn])
-    return Frame(True, True, back, _ties(views, reference, back, misses_m), tuple(findings))
+    return Frame(True, True, back, _ties(views, reference, back, 0.0), tuple(findings))
 
 
 def _misfit(miss_m: float) -> Finding:
@@ -143,7 +143,7 @@ def _misfit(miss_m: float) -> Finding:
     return Finding("survey", "", text)
 
 
-def _ties(views: Mapping[str, View], reference: Reference, into_rig: Floats, misses_m: Floats) -> Ties:
+def _ties(views: Mapping[str, View], reference: Reference, into_rig: Floats, miss_m: float) -> Ties:
     """A survey that fits badly, such as a phone's, is believed less."""
     turn, shift_m = into_rig[:, :3].T, into_rig[:, 3]
     return Ties(
@@ -152,7 +152,7 @@ def _ties(views: Mapping[str, View], reference: Reference, into_rig: Floats, mis
             for name, view in views.items()
             if view.camera in reference.cameras_m and not view.flight
         },
-        max(_SURVEY_SIGMA_M, float(np.median(misses_m)) / 2 if len(misses_m) else 0),
+        max(_SURVEY_SIGMA_M, miss_m / 2),
         {
             name: marked._replace(place_m=marked.place_m @ turn + shift_m)
             for name, marked in reference.marked.items()

@@ -43,6 +43,7 @@ class Growth:
         self.doubts: dict[str, Doubt] = {}
         self.fit: Fit | None = None
         self.tracks, self._shoot, self._reference = tracks, shoot, reference
+        self._sought = tracks
         self._views = {name: track.view for name, track in tracks.items()}
         self._lay(first)
         marked = reference.marked.get(first)
@@ -55,7 +56,7 @@ class Growth:
         """It yields the views of each round."""
         while self._unplaced():
             self._lay_timed_flights()
-            if found := self._surest(by_bare_rays=False) or self._surest(by_bare_rays=True):
+            if found := self._next():
                 for camera, stand, _ in found:
                     self.cameras[camera.name], self.stands[camera.name] = camera, stand
                 self.adjust(is_rough=True)
@@ -96,6 +97,14 @@ class Growth:
 
     def _unplaced(self) -> list[str]:
         return [name for name in self.tracks if name not in self.cameras]
+
+    def _next(self) -> list[_Found]:
+        """Bystanders match each other by chance, so they are let in only if the brisk give nothing."""
+        brisk = {name: track.brisk for name, track in self.tracks.items()}
+        for self._sought in [brisk] if brisk == self.tracks else [brisk, self.tracks]:
+            if found := self._surest(by_bare_rays=False) or self._surest(by_bare_rays=True):
+                return found
+        return []
 
     def _surest(self, *, by_bare_rays: bool) -> list[_Found]:
         """Doubtful views wait for the next round, when more is known."""
@@ -179,7 +188,7 @@ class Growth:
 
     def _at_known_poses(self, name: str, ranged: Beams) -> Iterator[_Found]:
         """Only the clock is sought: the camera stands as in another recording, or as its marks say."""
-        track, lens, window = self.tracks[name], self._fresh(name).lens, self._window(name)
+        track, lens, window = self._sought[name], self._fresh(name).lens, self._window(name)
         poses = {
             stand: (self.cameras[stand].position_m, self.cameras[stand].enu_from_camera)
             for stand in self._siblings(name)
@@ -194,7 +203,7 @@ class Growth:
                 else math.dist(pose[0], marked.place_m.mean(axis=0))
             )
             bare = [
-                cast(self.cameras[one], self.tracks[one])
+                cast(self.cameras[one], self._sought[one])
                 for one in self._fixed()
                 if self._views[one].camera != track.view.camera
             ]
@@ -215,7 +224,7 @@ class Growth:
         )
 
     def _resected(self, name: str, ranged: Beams) -> Iterator[_Found]:
-        track, lens, window = self.tracks[name], self._fresh(name).lens, self._window(name)
+        track, lens, window = self._sought[name], self._fresh(name).lens, self._window(name)
         prior, hints = self._prior(name, sweep.NOTHING), Hints(window, up=UP if self.frame.up_known else None)
         matches = search(ranged, track, lens, prior, window)
         if (
@@ -232,14 +241,14 @@ class Growth:
     def _flight_clocks(self, name: str) -> Iterator[_Found]:
         """A flight's poses are known, so each placed camera's clock is sought on the flight's instead."""
         camera, window = self._fresh(name), self._window(name)
-        anchors = cast(camera, self.tracks[name])
+        anchors = cast(camera, self._sought[name])
         for other in self._fixed():
             fixed, sigma_m = self.cameras[other], self._flown_sigma_m(name)
             prior = Prior(sweep.KNOWN_POSE, fixed.position_m, fixed.enu_from_camera, sigma_m, 0.003)
-            slip_s = abs(fixed.clock.rate - 1) * abs(self.tracks[other].seen.time_s).max()
+            slip_s = abs(fixed.clock.rate - 1) * abs(self._sought[other].seen.time_s).max()
             back = window and Window(fixed.clock.offset_s - window.offset_s, window.reach_s + slip_s)
             if match := self._chosen(
-                name, search(anchors, self.tracks[other], fixed.lens, prior, back), Hints(back)
+                name, search(anchors, self._sought[other], fixed.lens, prior, back), Hints(back)
             ):
                 own_s = match.own_s.mean(keepdims=True)
                 clock = Clock(float((fixed.clock.rig_s(own_s) - match.clock.rig_s(own_s))[0]))
@@ -247,13 +256,13 @@ class Growth:
 
     def _beside_others(self, name: str, ranged: Beams) -> Iterator[_Found]:
         """From one fixed camera's bare rays, in whose axes the search runs."""
-        track, window = self.tracks[name], self._window(name)
+        track, window = self._sought[name], self._window(name)
         for other in [] if track.view.flight else self._fixed():
             if self._views[other].camera == track.view.camera:
                 continue
             fixed = self.cameras[other]
             anchors = cast(
-                replace(fixed, position_m=np.zeros(3), enu_from_camera=np.eye(3)), self.tracks[other]
+                replace(fixed, position_m=np.zeros(3), enu_from_camera=np.eye(3)), self._sought[other]
             )
             matches = search(
                 anchors, track, self._fresh(name).lens, self._prior(name, sweep.NO_RANGE), window

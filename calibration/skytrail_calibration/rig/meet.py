@@ -11,6 +11,8 @@ from skytrail_calibration.rig.model import RigCamera
 from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
 
 _SIGMAS, _LEAST_TOLERANCE_RAD = 5.0, 0.006
+_DRIFT_SHARE = 0.12
+"""Of a receiver's error, what changes while the athlete passes a camera."""
 _LEAST_SINE = 0.02
 _LEAST_SHARE, _LEAST_MOTION = 0.6, 3.0
 """Two tracklets are one person if this share of their common ticks agree, over this many ticks of motion."""
@@ -50,6 +52,11 @@ def cast(camera: RigCamera, track: Track) -> Beams:
     own_s = camera.clock.own_s(tick * TICK_S)
     origin_m, enu_from_camera = camera.poses(track.view, own_s)
     rays = camera.lens.rays(track.pixel + track.velocity_px_s * (own_s - sampled_s)[:, None])
+    sigma_rad = np.fmax(track.sigma_px, camera.quality.residual_px) / camera.lens.fx
+    if flight := track.view.flight:
+        sigma_rad = np.hypot(
+            sigma_rad, _DRIFT_SHARE * np.median(flight.path.position_sigma_m) / track.range_m[:, 0]
+        )
     beams = Beams(
         tick,
         track.tracklet,
@@ -57,7 +64,7 @@ def cast(camera: RigCamera, track: Track) -> Beams:
         np.einsum("nij,nj->ni", enu_from_camera, rays),
         track.range_m[:, 0],
         track.range_m[:, 1] if track.view.flight else np.full(len(tick), np.inf),
-        np.fmax(track.sigma_px, camera.quality.residual_px) / camera.lens.fx,
+        sigma_rad,
         track.motion,
     )
     return beams[np.argsort(tick, kind="stable")]
@@ -85,7 +92,7 @@ def meet(cameras: Mapping[str, RigCamera], tracks: Mapping[str, Track]) -> Beams
         agrees &= (range_m > 0) & (abs(range_m - beam.range_m) < 4 * beam.range_sigma_m + 0.3 * range_m)
     pair = np.unique(a.tracklet * (beams.tracklet.max(initial=0) + 1) + b.tracklet, return_inverse=True)[1]
     common, agreed = np.bincount(pair)[pair], np.bincount(pair, agrees)[pair]
-    motion = np.bincount(pair, agrees * np.maximum(a.motion, b.motion))[pair]
+    motion = np.bincount(pair, agrees * np.minimum(a.motion, b.motion))[pair]
     is_one = agrees & (agreed >= _LEAST_SHARE * common) & (motion >= _LEAST_MOTION) & (sine > _LEAST_SINE)
     # Of several people, the one whom a drone follows, or else the one who keeps moving.
     is_followed = np.isfinite(np.minimum(a.range_sigma_m, b.range_sigma_m))

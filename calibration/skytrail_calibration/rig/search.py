@@ -21,7 +21,7 @@ from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
 OPENCV_FROM_CAMERA = np.array([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
 LEAST_OVERLAP_S = 2.0
 
-_LEAST_MOTION = 0.2
+_LEAST_MOTION = 0.1
 _SWEPT_PAIRS, _POLISHED_PAIRS, _JUDGED_PAIRS = 96, 256, 2000
 _MOST_OFFSETS = 60_000
 _PEAKS, _PEAK_TICKS = 16, 4
@@ -63,11 +63,15 @@ class Match:
     """The focal length over that of the track's lens."""
     support_s: float
     """How long the tracks move and agree."""
+    share: float
+    """Of all the time that the camera's matched tracklets move."""
     misfit: float
     """Over that time, as a multiple of the sightings' noise."""
     own_s: Floats
     point_m: Floats
     """Where the athlete was at those times on the camera's clock."""
+    spread: float
+    """How far the camera's track strays from one straight line in the picture, as a multiple of the noise."""
     has_scale: bool
     is_held: bool
     """By a known place, so that it cannot swing about a straight track."""
@@ -80,11 +84,13 @@ def search(anchors: Beams, track: Track, lens: Camera, prior: Prior, window: Win
     sides = _sides(anchors, probes)
     offsets_s, overlaps = _offsets(sides, window)
     tolerance_rad = _tolerance_rad(prior)
+    crowd = len(anchors) / len(np.unique(anchors.tick)) * len(probes) / len(np.unique(probes[:, -2]))
+    trials = min(2 * round(2 * crowd), 16)
     found: list[Match] = []
     for zoom in (1.0, 0.6, 1.8) if prior.zoom_sigma > 0.2 and prior.known != sweep.NO_RANGE else (1.0,):
         start = np.concatenate([prior.enu_from_camera.ravel(), prior.position_m, [0.0, 1.0, zoom]])
         strides = _stride(overlaps, _SWEPT_PAIRS)
-        scores = sweep.sweep(sides, start, prior.known, offsets_s, strides, _DICE[:4], tolerance_rad)
+        scores = sweep.sweep(sides, start, prior.known, offsets_s, strides, _DICE[:trials], tolerance_rad)
         for peak in _peaks(offsets_s, scores, overlaps, window):
             start[OFFSET] = offsets_s[peak]
             found += _matches(sides, start, prior, overlaps[peak], tolerance_rad)
@@ -209,7 +215,7 @@ def _distinct(guesses: Floats) -> list[Floats]:
 def _judged(sides: Sides, guess: Floats, known: int, stride: int) -> Match | None:
     pairs = sweep.pair_up(sides, guess, stride, np.empty((2 * _JUDGED_PAIRS, sweep.COLUMNS)))
     square, range_m, group = sweep.misses(pairs, guess).T
-    group, weight = group.astype(np.int64), pairs[:, sweep.MOTION] * pairs[:, sweep.OWN_MOTION]
+    group, weight = group.astype(np.int64), np.minimum(pairs[:, sweep.MOTION], pairs[:, sweep.OWN_MOTION])
     # Loosely at first, for a poor lens, and then as tightly as most of what agrees allows.
     limit = (0.03 / float(np.median(sides.probes[:, sweep.OWN_SIGMA - sweep.PROBE]))) ** 2 + 16
     for _ in range(3):
@@ -219,15 +225,27 @@ def _judged(sides: Sides, guess: Floats, known: int, stride: int) -> Match | Non
             return None
         limit = min(limit, max(36 * float(np.median(square[agrees])), 16))
     pairs, weight = pairs[agrees], weight[agrees]
+    motion, _, tracklet = sides.probes[:, sweep.OWN_MOTION - sweep.PROBE :].T
     return Match(
         Clock(float(guess[OFFSET]), float(guess[RATE])),
         guess[PLACE:OFFSET],
         guess[:PLACE].reshape(3, 3),
         float(guess[ZOOM]),
         float(weight.sum()) * stride * TICK_S,
+        float(
+            pairs[:, sweep.OWN_MOTION].sum()
+            * stride
+            / motion[np.isin(tracklet, pairs[:, sweep.OWN_TRACKLET])].sum()
+        ),
         math.sqrt(np.average(square[agrees], weights=weight)),
         pairs[:, sweep.OWN_TIME],
         pairs[:, : sweep.ALONG] + range_m[agrees, None] * pairs[:, sweep.ALONG : sweep.RANGE],
+        spread=float(
+            np.linalg.svd(
+                pairs[:, sweep.RAY : sweep.TURN] / pairs[:, sweep.OWN_SIGMA, None], compute_uv=False
+            )[2]
+        )
+        / math.sqrt(len(pairs)),
         has_scale=known != sweep.NO_RANGE,
         is_held=known in (sweep.KNOWN_PLACE, sweep.KNOWN_POSE),
     )

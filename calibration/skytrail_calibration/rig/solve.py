@@ -160,7 +160,7 @@ def _findings(
             )
     yield from growth.frame.findings
     if not growth.frame.scale_known:
-        text = "the scale is unknown; put two placed cameras in survey.csv, or give --distance"
+        text = "the scale is unknown; put two placed cameras in survey.csv, or run calibrate rig with --distance"
         yield Finding("scale", "", text)
 
 

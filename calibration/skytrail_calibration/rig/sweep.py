@@ -177,7 +177,7 @@ def _score(pairs: Floats, fits: Floats) -> float:
     total, run, groups = 0.0, 0, np.zeros(64)
     for i in range(len(pairs)):
         run = _group(pairs[i]) % 64
-        groups[run] += pairs[i, MOTION] * pairs[i, OWN_MOTION] * (fits[i] - 0.4 if fits[i] > 0 else -0.4)
+        groups[run] += min(pairs[i, MOTION], pairs[i, OWN_MOTION]) * (fits[i] - 0.4 if fits[i] > 0 else -0.4)
     for run in range(64):
         total += max(groups[run], 0.0)
     return total
@@ -411,7 +411,7 @@ def _cost(pairs: Floats, residuals: Floats, scale: float, weights: Floats) -> fl
         if i < len(pairs):
             share = 1 / (1 + square / scale**2)
             # Neighbouring ticks share much of their error, and the guess's own misfit is shared by all.
-            weight = pairs[i, MOTION] * pairs[i, OWN_MOTION] * 2 / scale**2 * share
+            weight = min(pairs[i, MOTION], pairs[i, OWN_MOTION]) * 2 / scale**2 * share
             weights[i], cost = weight * share, cost + weight * square
         else:
             weights[i], cost = 1.0, cost + square

@@ -1,7 +1,7 @@
 """Each view's sightings, linked into tracklets and smoothed onto even ticks of its own clock."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, compiled
 from skytrail.geometry.camera import Camera
+from skytrail_calibration.rig.model import logged_at
 from skytrail_calibration.shoot import Observations, View
 
 Ints = NDArray[np.int64]
@@ -19,8 +20,12 @@ USUAL_FOV_RAD = math.radians(65)
 _LONGEST_GAP_S, _SHORTEST_TRACKLET_S = 0.5, 0.4
 _GATE, _FASTEST_START = 0.008, 2.0
 """In picture widths, and widths a second."""
-_STILL, _MOVING = 0.005, 0.03
+_STILL, _MOVING = 0.004, 0.02
 """Widths a second. What stands still fits any clock."""
+_BEND_TICKS, _VELOCITY_NOISE, _LIVELY, _STEADY = 4, 4.0, 50.0, 0.15
+"""Acceleration is taken over these ticks either way, and counts in full at this many deviations in s^2."""
+_BRISK_SHARE = 0.12
+_SAMPLES = ("tick", "tracklet", "pixel", "velocity_px_s", "sigma_px", "range_m")
 _MOST_PER_TICK = 4
 _ATHLETE_M, _SIZE_ERROR = 1.5, 0.3
 _USUAL_RANGE_M = 25.0
@@ -49,25 +54,44 @@ class Track:
 
     @cached_property
     def motion(self) -> Floats:
-        """From 0 for a sample that stands still to 1."""
+        """What a sample can say about a clock, from 0 to 1: nothing at rest, and little in a stroll.
+
+        The straight pieces that it takes to follow a track grow as the root of its acceleration.
+        """
         if self.view.flight:
-            moved_m = np.diff(
-                np.column_stack([self._flown(self.tick + step) for step in (-2, 2)]).reshape(-1, 2, 3), axis=1
-            )
-            flown = np.linalg.norm(moved_m[:, 0], axis=1) / (4 * TICK_S) / self.range_m[:, 0]
-        else:
-            flown = np.zeros(len(self.tick))
-        speed = np.linalg.norm(self.velocity_px_s, axis=1) / self.lens.width + flown
-        return np.asarray(((speed - _STILL) / (_MOVING - _STILL)).clip(0, 1))
+            path = self.view.flight.path
+            before, after = (logged_at(path, (self.tick + step) * TICK_S)[0] for step in (-2, 2))
+            flown = np.linalg.norm(after - before, axis=1) / (4 * TICK_S) / self.range_m[:, 0]
+            return _ramp(flown + self._speed_px_s / self.lens.width)
+        rows = np.arange(len(self.tick))
+        first, last = (np.searchsorted(self.tracklet, self.tracklet + end) - end for end in (0, 1))
+        before, after = np.maximum(rows - _BEND_TICKS, first), np.minimum(rows + _BEND_TICKS, last)
+        change = np.linalg.norm(self.velocity_px_s[after] - self.velocity_px_s[before], axis=1)
+        change = (change - _VELOCITY_NOISE * self.jitter_px).clip(0)
+        bend = change / (TICK_S * (self.tick[after] - self.tick[before]).clip(_BEND_TICKS)) / self.sigma_px
+        return _ramp(self._speed_px_s / self.lens.width) * np.sqrt(bend / _LIVELY).clip(_STEADY, 1)
+
+    @cached_property
+    def brisk(self) -> "Track":
+        """With only the samples of the fastest tracklets, as an athlete's are among bystanders'."""
+        count = np.bincount(self.tracklet)
+        pace = np.bincount(self.tracklet, self._speed_px_s * self.motion) / count.clip(1)
+        kept = pace[self.tracklet] >= _BRISK_SHARE * pace[count >= 10].max(initial=0)
+        if self.view.flight or self.motion[~kept].sum() < 0.1 * self.motion.sum():
+            return self
+        return replace(self, **{name: getattr(self, name)[kept] for name in _SAMPLES})
 
     @property
     def moving_s(self) -> float:
         return float(self.motion.sum()) * TICK_S
 
-    def _flown(self, tick: Ints) -> Floats:
-        assert self.view.flight
-        path = self.view.flight.path
-        return np.column_stack([np.interp(tick * TICK_S, path.time_s, axis) for axis in path.position_m.T])
+    @property
+    def _speed_px_s(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.velocity_px_s, axis=1))
+
+
+def _ramp(widths_s: Floats) -> Floats:
+    return ((widths_s - _STILL) / (_MOVING - _STILL)).clip(0, 1)
 
 
 def track_of(view: View) -> Track:
