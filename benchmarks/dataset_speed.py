@@ -16,7 +16,6 @@ from pathlib import Path
 
 from skytrail_export.datasets import open_dataset
 from skytrail_export.datasets.formats import coco
-from skytrail_export.datasets.simulated import simulate
 
 SKYTRAIL = [Path(sys.executable).with_name("skytrail"), "dataset"]
 ULTRALYTICS_CHECK = """
@@ -77,9 +76,9 @@ def main():
     work, out = options.work.absolute(), options.work.absolute() / "out"
     if not (work / "small").exists():
         shutil.copytree(options.small, work / "small", copy_function=shutil.copyfile)
-    for name, count, size in (("frames", 1000, None), ("windows", 10_000, 128)):
+    for name, count, more in (("frames", "1000", ["--whole"]), ("windows", "10000", [])):
         if not (work / name).exists():
-            simulate(work / name, count, size=size)
+            subprocess.run([*SKYTRAIL, "simulate", "--out", work / name, "--count", count, *more], check=True)
     for name in ("small", "frames", "windows"):
         yaml, source = work / name / "data.yaml", as_coco(work / name, work / f"{name}-coco")
         print(name, flush=True)

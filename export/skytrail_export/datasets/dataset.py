@@ -36,8 +36,6 @@ class Sample(NamedTuple):
     """Crowds and people who have no label. They are neither athlete nor background, so are painted out."""
     orientation: int = 1
     """EXIF's, in which 1 is upright."""
-    thumbnail: bytes = b""
-    """Grey and square, for finding near-copies."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,9 @@
 """Which pictures belong together: by video, by their numbering, and by how they look."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail_export.datasets.dataset import SPLIT_WORD, Dataset, Sample, original_stem
-from skytrail_export.datasets.pictures import THUMBNAIL_PX
+from skytrail_export.datasets.pictures import THREADS, THUMBNAIL_PX, ending, thumbnail
 
 _SAME_SCENE, _NEAR_COPY = 0.65, 0.9
 """Likenesses. Frames of different videos stay under the first."""
@@ -22,6 +24,7 @@ _LARGEST_SHARE = 0.85
 _PIECES = 10
 _MINGLED_SHARE = 0.2
 _ROWS_AT_ONCE = 512
+_FEW, _EVERY = 300, 20
 _NUMBERED = re.compile(r"(.*?)(\d{1,18})(?:_(?:jpe?g|png)\.rf\.\w+)?")
 """Roboflow adds to the name."""
 
@@ -47,19 +50,18 @@ class Kinship:
         self._numbered: list[Link] = []
         # Windows always carry their video's name, and one patch of snow looks like another.
         if len(samples) > 1 and not (dataset.are_windows and len(self._videos) == len(samples)):
-            self._compare(dataset)
+            self._compare()
 
-    def _compare(self, dataset: Dataset) -> None:
-        samples = dataset.samples
-        thumbnails = np.frombuffer(b"".join(each.thumbnail for each in samples), np.uint8).reshape(
-            len(samples), -1
-        )
+    def _compare(self) -> None:
+        chosen = _worth_comparing(self._samples)
+        with ThreadPoolExecutor(THREADS) as pool:
+            thumbnails = np.array(list(pool.map(thumbnail, (self._samples[at].image for at in chosen))))
         outlines = _outlines(thumbnails)
         for first, second in _nearest_earlier(outlines):
-            a, b = samples[first], samples[second]
-            link = Link(first, second, float(outlines[first] @ outlines[second]))
+            link = Link(chosen[first], chosen[second], float(outlines[first] @ outlines[second]))
             if link.likeness < _SAME_SCENE:
                 continue
+            a, b = self._samples[link.first], self._samples[link.second]
             # A fixed camera's empty view is the same in every video, and gives nothing away.
             if (a.labels or b.labels) and cv2.absdiff(
                 thumbnails[first], thumbnails[second]
@@ -67,7 +69,8 @@ class Kinship:
                 self._copies.append(link)
             elif not (a.video and b.video) or _are_parts(a.video, b.video):
                 self._alike.append(link)
-        for first, second in _numbered_neighbours(samples):
+        # These are loose, and where any picture is, all were chosen.
+        for first, second in _numbered_neighbours(self._samples):
             self._numbered.append(Link(first, second, float(outlines[first] @ outlines[second])))
 
     def groups(self, needed: int) -> list[int]:
@@ -139,6 +142,22 @@ class Kinship:
             if a != b and (count < len(firm) or sizes[a] + sizes[b] <= most):
                 leaders[b], sizes[a] = a, sizes[a] + sizes[b]
         return [leader(at) for at in range(len(leaders))]
+
+
+def _worth_comparing(samples: Sequence[Sample]) -> list[int]:
+    """Decoding is what takes time, so where every picture names its video, only some are decoded.
+
+    They tell a video that is there twice. A copied file shows by its size and last bytes.
+    """
+    if len(samples) <= _FEW or not all(sample.video for sample in samples):
+        return list(range(len(samples)))
+    videos = defaultdict(list)
+    for at, sample in enumerate(samples):
+        videos[sample.video].append(at)
+    endings = [ending(sample.image) for sample in samples]
+    counts = Counter(endings)
+    spread = {at for frames in videos.values() for at in (*frames[::_EVERY], frames[-1])}
+    return [at for at, own in enumerate(endings) if at in spread or counts[own] > 1]
 
 
 def _outlines(thumbnails: NDArray[np.uint8]) -> Floats:

@@ -1,8 +1,10 @@
 """Image files: what they are, and their pixels."""
 
+import os
 import warnings
-from collections.abc import Iterable
-from io import BytesIO
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -18,7 +20,9 @@ from skytrail_export.datasets.dataset import Sample
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 THUMBNAIL_PX = 32
-_JPEG_QUALITY = 95
+THREADS = min(os.cpu_count() or 1, 8)
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+_JPEG_QUALITY, _JPEG_END = 95, b"\xff\xd9"
 _GREY = 114
 _TURNS = {2: "x", 3: "xy", 4: "y", 5: "t", 6: "tx", 7: "txy", 8: "ty"}
 """What makes each EXIF orientation upright: a transposition first, then mirrorings of x and y."""
@@ -27,22 +31,57 @@ _TURNS = {2: "x", 3: "xy", 4: "y", 5: "t", 6: "tx", 7: "txy", 8: "ty"}
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
-def inspect(path: Path) -> Sample:
-    """Decode the whole file, so that damage shows. A JPEG is decoded small and grey, which is quick."""
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[PIL.Image.Image, int]]:
+    """The image, not yet decoded, and its EXIF orientation."""
     try:
-        with PIL.Image.open(BytesIO(path.read_bytes())) as image:
-            width, height = image.size
+        with path.open("rb") as file:
+            image = PIL.Image.open(file, formats=_FORMATS)
             orientation = image.getexif().get(Base.Orientation, 1) if "exif" in image.info else 1
-            _, extent = image.draft("L", (2 * THUMBNAIL_PX,) * 2) or (None, None)
-            grey = image if image.mode == "L" else image.convert("L")
-            small = np.asarray(grey.resize((THUMBNAIL_PX,) * 2, PIL.Image.Resampling.BILINEAR, extent))
+            yield image, orientation if orientation in _TURNS else 1
+    except PIL.UnidentifiedImageError as error:
+        raise SkytrailError(f"{path}: not an image") from error
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
-        is_unknown = isinstance(error, PIL.UnidentifiedImageError)
-        raise SkytrailError("not an image" if is_unknown else f"not a readable image ({error})") from error
+        raise SkytrailError(f"{path}: not a readable image ({error})") from error
+
+
+def inspect(path: Path) -> Sample:
+    """Refuse one that is damaged. To save time, a JPEG that ends as it should is not decoded."""
+    with _opened(path) as (image, orientation):
+        width, height = image.size
+        if image.format != "JPEG" or ending(path)[1][-2:] != _JPEG_END:
+            image.draft("L", (1, 1))
+            image.load()
+    return Sample(
+        path,
+        (height, width) if "t" in _TURNS.get(orientation, "") else (width, height),
+        orientation=orientation,
+    )
+
+
+def ending(path: Path) -> tuple[int, bytes]:
+    """A file's size and its last bytes."""
+    with path.open("rb", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - 64, 0))
+        return size, file.read(64)
+
+
+def thumbnail(path: Path) -> NDArray[np.uint8]:
+    """Upright, grey, square and flattened."""
+    return _thumbnail(path.absolute(), path.stat().st_ctime_ns)
+
+
+@lru_cache(maxsize=200_000)
+def _thumbnail(path: Path, _changed_ns: int) -> NDArray[np.uint8]:
+    with _opened(path) as (image, orientation):
+        _, extent = image.draft("L", (2 * THUMBNAIL_PX,) * 2) or (None, None)
+        grey = image if image.mode == "L" else image.convert("L")
+        small = np.asarray(grey.resize((THUMBNAIL_PX,) * 2, PIL.Image.Resampling.BILINEAR, extent))
     turns = _TURNS.get(orientation, "")
-    small = (small.T if "t" in turns else small)[:: -1 if "y" in turns else 1, :: -1 if "x" in turns else 1]
-    size = (height, width) if "t" in turns else (width, height)
-    return Sample(path, size, orientation=orientation if turns else 1, thumbnail=small.tobytes())
+    return (small.T if "t" in turns else small)[
+        :: -1 if "y" in turns else 1, :: -1 if "x" in turns else 1
+    ].ravel()
 
 
 def upright(box: Box, sample: Sample) -> Box:

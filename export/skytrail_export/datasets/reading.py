@@ -5,10 +5,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +17,6 @@ from skytrail_export.datasets import pictures
 from skytrail_export.datasets.dataset import SPLIT_WORD, Label, Sample, original_stem, video_in
 
 MAX_MEGABYTES = 2000
-THREADS = min(os.cpu_count() or 1, 8)
-_BATCH = 64
 
 
 class Spot(NamedTuple):
@@ -145,14 +142,12 @@ class Reading:
 
     def samples(self, entries: Iterable[Entry]) -> Iterator[Sample]:
         """Those pictures that have no error."""
-        entries = list(entries)
-        batches = (entries[start : start + _BATCH] for start in range(0, len(entries), _BATCH))
-        with ThreadPoolExecutor(THREADS) as pool:
-            for entry, found in zip(entries, chain.from_iterable(pool.map(_inspected, batches)), strict=True):
-                if isinstance(found, str):
-                    self.error(Spot(entry.image), found)
-                elif sample := self._vetted(entry, found):
+        for entry in entries:
+            try:
+                if sample := self._vetted(entry, pictures.inspect(entry.image)):
                     yield sample
+            except SkytrailError as error:
+                self.refuse(error)
 
     def _vetted(self, entry: Entry, sample: Sample) -> Sample | None:
         """The labels of a video may follow people out of the picture. Any tool may overshoot by a pixel."""
@@ -167,6 +162,8 @@ class Reading:
             inside = box.intersection(bounds)
             if name is None:
                 ignored.append(inside)
+            elif not name.strip():
+                self.error(spot, "the box's class has no name")
             elif not inside.area:
                 if not entry.video:
                     self.error(spot, f"the box lies outside the {bounds.w}x{bounds.h} picture")
@@ -185,16 +182,6 @@ class Reading:
 def _shared(a: Sequence[str], b: Sequence[str]) -> int:
     """How many they start with in common."""
     return len(list(takewhile(bool, map(str.__eq__, a, b))))
-
-
-def _inspected(entries: Sequence[Entry]) -> list[Sample | str]:
-    found: list[Sample | str] = []
-    for entry in entries:
-        try:
-            found.append(pictures.inspect(entry.image))
-        except SkytrailError as error:
-            found.append(str(error))
-    return found
 
 
 def _in_pixels(box: Box, given: tuple[float, float] | None, sample: Sample) -> Box | str:

@@ -44,7 +44,7 @@ class _Visit(NamedTuple):
     name: str
     split: str
     discipline: str
-    count: int
+    pictures: int
 
 
 def simulate(
@@ -88,9 +88,9 @@ def _visits(count: int, most: int, seed: int) -> Iterator[_Visit]:
 def _visit(folder: Path, size: int | None, visit: _Visit) -> int:
     cv2.setNumThreads(1)
     studio, shelf = _Studio(visit.discipline, Random(visit.name)), Shelf(folder, visit.split, NAMES)
-    for number in range(1, visit.count + 1):
+    for number in range(1, visit.pictures + 1):
         shelf.add(frame_name(visit.name, number), *studio.picture(size))
-    return visit.count
+    return visit.pictures
 
 
 def _world(discipline: str, random: Random) -> World:

@@ -156,8 +156,8 @@ def _merged(
 ) -> tuple[tuple[str, ...], tuple[Sample, ...]]:
     """Classes are matched by name, whatever their case or number. One renamed to nothing is dropped."""
     given = dict.fromkeys([*names, *(label.name for sample in samples for label in sample.labels)])
-    keys = {name.strip().casefold() for name in given}
-    wanted = {old.strip().casefold(): new.strip() for old, new in renames.items()}
+    keys = {_tidy(name).casefold() for name in given}
+    wanted = {_tidy(old).casefold(): _tidy(new) for old, new in renames.items()}
     if unknown := wanted.keys() - keys:
         raise SkytrailError(
             f"there is no class {min(unknown)!r} to rename; there are {', '.join(list(given)[:20])}"
@@ -167,7 +167,7 @@ def _merged(
     spellings: dict[str, str] = {}
     merged = {}
     for name in given:
-        new = wanted.get(name.strip().casefold(), name.strip())
+        new = wanted.get(_tidy(name).casefold(), _tidy(name))
         merged[name] = spellings.setdefault(new.casefold(), new)
     if any(old != new for old, new in merged.items()):
         samples = [
@@ -177,3 +177,7 @@ def _merged(
             for sample in samples
         ]
     return tuple(filter(None, spellings.values())), tuple(samples)
+
+
+def _tidy(name: str) -> str:
+    return " ".join(name.split())

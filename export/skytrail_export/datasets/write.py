@@ -23,7 +23,6 @@ from skytrail_export.datasets.dataset import (
     original_stem,
     plain_name,
 )
-from skytrail_export.datasets.reading import THREADS
 from skytrail_export.datasets.store import WINDOWS_KEY, YAML_NAME, Shelf, whole_folder, write_yaml
 
 _FLIPS = {"x": 1, "y": 0, "xy": -1}
@@ -105,8 +104,10 @@ class _Writer:
         """For each sample, its files and whether each is a flip."""
         samples = self._dataset.samples
         stems = distinct(map(self._stem, samples))
-        with ThreadPoolExecutor(THREADS) as pool:
-            return list(pool.map(self._files, samples, stems, shelves, may_flip))
+        with ThreadPoolExecutor(pictures.THREADS) as pool:
+            # Threads help with decoding and encoding, but only slow the copying of files.
+            each = pool.map if self._windows or self._augment.flips else map
+            return list(each(self._files, samples, stems, shelves, may_flip))
 
     def _stem(self, sample: Sample) -> str:
         """All that is made from one picture carries one video's name, so later splits keep it together."""

@@ -80,7 +80,7 @@ def test_damaged_and_unlabelled_pictures_and_orphan_labels(tmp_path):
     (tmp_path / "images/train/c.jpg").unlink()
     put(tmp_path / "images/train/._d.jpg", "macOS")
     found = read_sources([tmp_path])
-    assert {each.place[-5:]: each.is_error for each in found.problems} == {
+    assert {str(each).partition(": ")[0][-5:]: each.is_error for each in found.problems} == {
         "a.jpg": True,
         "b.jpg": False,
         "c.txt": False,

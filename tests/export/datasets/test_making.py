@@ -93,7 +93,7 @@ def test_unlabelled_people_beside_one_athlete_are_painted_out(tmp_path, video, d
 
 def test_each_split_has_worlds_of_its_own_in_every_discipline():
     visits = list(simulated._visits(5000, 250, 0))
-    assert sum(visit.count for visit in visits) == 5000
+    assert sum(visit.pictures for visit in visits) == 5000
     assert len({visit.name for visit in visits}) == len(visits)
     assert {(visit.split, visit.discipline) for visit in visits} == {
         (split, discipline) for split in ("train", "val", "test") for discipline in DISCIPLINES
@@ -122,4 +122,6 @@ def test_simulated_windows_have_their_people_inside_the_boxes(tmp_path, dataset_
 def test_a_seed_gives_the_same_frames(tmp_path):
     first, second = (open_dataset(simulated.simulate(tmp_path / name, 10, size=None)) for name in "ab")
     assert first.samples[0].size == (1280, 720)
-    assert [each[1:] for each in first.samples] == [each[1:] for each in second.samples]
+    assert [each.image.read_bytes() for each in first.samples] == [
+        each.image.read_bytes() for each in second.samples
+    ]

@@ -73,6 +73,16 @@ def test_a_smaller_copy_and_a_shared_video_leak(tmp_path):
     assert not split_problems(ready_to_train(dataset))
 
 
+def test_a_file_copied_between_long_videos_leaks(tmp_path):
+    shots = {
+        f"{part}/{part}__{n:06}": scene(1000 * len(part) + n) for part in ("train", "val") for n in range(160)
+    }
+    (leak,) = split_problems(
+        open_dataset(yolo(tmp_path, shots | {"val/val__000007": shots["train/train__000033"]}))
+    )
+    assert "val__000007.jpg: a leak: in val, it is a copy of" in str(leak)
+
+
 def test_a_sound_split_is_kept(tmp_path):
     dataset = open_dataset(yolo(tmp_path, {"train/a": scene(0), "val/b": scene(1)}))
     assert ready_to_train(dataset) is dataset

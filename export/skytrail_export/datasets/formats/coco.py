@@ -12,7 +12,7 @@ from skytrail_export.datasets.reading import Entry, Mark, Reading, Spot, numbers
 
 
 def read(reading: Reading, path: Path, content: dict[str, Any]) -> Iterator[Entry]:
-    names = {each["id"]: str(each["name"]) for each in content["categories"]}
+    names = {each["id"]: str(each["name"] or "") for each in content["categories"]}
     reading.names += names.values()
     marks: dict[object, list[Mark]] = {image["id"]: [] for image in content["images"]}
     if len(marks) < len(content["images"]):

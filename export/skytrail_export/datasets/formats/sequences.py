@@ -56,11 +56,14 @@ def _mot_settings(path: Path) -> tuple[float, str]:
 
 def _mot_marks(path: Path) -> dict[int, list[Mark]]:
     """Nine columns end in a class and a visibility, and the ten of 2015 in a place on the ground."""
-    last = read_text(path).rstrip(", ;\t\r\n").rpartition("\n")[2]
+    last = "".join(read_text(path).rstrip(", ;\t\r\n").splitlines()[-1:])
     width = max(len(re.split(r"\s*[;\t]\s*" if ";" in last else r"[,\s]+", last.strip())), 6)
     table = read_table(path, _MOT_COLUMNS[:width])
-    table.refuse(~(table.numbers("w", "h") > 0).all(axis=1), "the box's width and height must be above zero")
-    table.refuse(np.isnan(table.numbers("x", "y")).any(axis=1), "the box has no x or y")
+    table.refuse(
+        ~(np.minimum(table.columns["w"], table.columns["h"]) > 0),
+        "the box's width and height must be above zero",
+    )
+    table.refuse(np.isnan(table.columns["x"] + table.columns["y"]), "the box has no x or y")
     frames, ones = table.columns["frame"], np.ones(len(table.lines))
     table.refuse(~(frames >= 1) | (frames % 1 != 0), "frames are whole numbers from 1")
     kinds, visible = table.numbers("class", "visibility").T if width == 9 else (ones, ones)

@@ -78,7 +78,7 @@ def _object(spot: Spot, element: Element) -> Mark:
     name = (element.findtext("name") or "").strip()
     box = _between(numbers(element.findtext(f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax")))
     is_difficult = (element.findtext("difficult") or "").strip() == "1"
-    return Mark(spot, None if is_difficult else name, box if name else "the object has no name")
+    return Mark(spot, None if is_difficult else name, box)
 
 
 def _cvat(reading: Reading, path: Path, root: Element) -> Iterator[Entry]:
