@@ -79,16 +79,16 @@ def assert_the_ground_cameras_saw_the_truth(out):
     cameras = json.loads((out / "truth.json").read_text())
     survey = {row["name"]: row for row in csv.DictReader((out / "survey.csv").read_text().splitlines())}
     for name in ("ground01", "ground02"):
-        points = read_table(out / name / "points.csv", ("time_s", "x", "y")).numbers("time_s", "x", "y")
+        columns = ("time_s", "x", "y", "h")
+        points = read_table(out / name / "points.csv", columns).numbers(*columns)
         time_s = cameras[name]["started_s"] + points[:, 0] / cameras[name]["clock_rate"]
-        hips_m = np.column_stack([np.interp(time_s, truth[:, 0], axis) for axis in truth[:, 1:].T])
-        rays = (hips_m - [float(survey[name][f"{axis}_m"]) for axis in "xyz"]) @ cameras[name][
+        centre_m = np.column_stack([np.interp(time_s, truth[:, 0], axis) for axis in truth[:, 1:].T])
+        rays = (centre_m - [float(survey[name][f"{axis}_m"]) for axis in "xyz"]) @ cameras[name][
             "enu_from_camera"
         ]
-        assert len(points) > 60
-        assert np.std(read_camera(out / name / "camera.yaml").pixels(rays) - points[:, 1:]) == pytest.approx(
-            1, abs=0.2
-        )
+        misses = np.hypot(*(read_camera(out / name / "camera.yaml").pixels(rays) - points[:, 1:3]).T)
+        # The bystander has the other half of the rows.
+        assert np.sum(misses < 0.2 * points[:, 3]) > 0.6 * 30 * truth[-1, 0]
 
 
 def test_results_are_replaced_only_when_asked(short, tmp_path):

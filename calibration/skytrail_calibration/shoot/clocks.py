@@ -108,7 +108,7 @@ def busy_times_s(view: View) -> Floats:
 
 def line_up(recordings: Mapping[str, Busy]) -> tuple[dict[str, Stamp], list[str]]:
     """Stamps on one time line, GNSS's or the busiest camera's, and a note for each clock that was moved."""
-    stamps, notes = {name: busy.stamp for name, busy in recordings.items()}, []
+    stamps, notes = {name: busy.stamp for name, busy in recordings.items()}, list[str]()
     by_clock: dict[str, dict[str, Floats]] = defaultdict(dict)
     for name, (stamp, time_s) in sorted(recordings.items(), key=lambda item: item[1].stamp.unix_s):
         if len(time_s):

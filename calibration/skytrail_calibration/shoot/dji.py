@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.transform import Rotation
 
@@ -94,7 +95,7 @@ class Telemetry:
         )
         return seen, Flight(poses, path)
 
-    def _covers(self, time_s: Floats) -> Floats:
+    def _covers(self, time_s: Floats) -> NDArray[np.bool_]:
         cue_s = self._cues.time_s
         before, after = np.searchsorted(cue_s, time_s, "right") - 1, np.searchsorted(cue_s, time_s)
         gap_s = cue_s[after.clip(max=len(cue_s) - 1)] - cue_s[before]

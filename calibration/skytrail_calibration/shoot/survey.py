@@ -10,6 +10,7 @@ from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.table import Table, read_table
 from skytrail_calibration.shoot.model import ENU_FROM_NED, Survey
+from skytrail_calibration.shoot.tables import names_of, spelling
 
 MAX_EXTENT_M = 50_000.0
 
@@ -26,13 +27,12 @@ _SAME_PLACE_M = 0.05
 def read_survey(path: Path, cameras: Iterable[str]) -> tuple[Survey, LocalFrame | None]:
     spellings = [name for column in (*_METRES, *_GEODETIC) for name in column]
     table = read_table(path, ["name"], optional=spellings, words=["name"])
-    names = table.columns["name"].tolist()
-    table.refuse(table.columns["name"] == "", "the name is empty")
+    names = names_of(table)
     is_first = np.zeros(len(names), bool)
-    is_first[np.unique(table.columns["name"], return_index=True)[1]] = True
+    is_first[np.unique(names, return_index=True)[1]] = True
     table.refuse(~is_first, "this name is on an earlier line too")
     places_m, origin = _places(table)
-    folders, survey = {name.lower(): name for name in cameras}, Survey(geodetic=origin is not None)
+    folders, survey = {spelling(name): name for name in cameras}, Survey(geodetic=origin is not None)
     for name, place_m in zip(names, places_m, strict=True):
         if name in folders:
             survey.cameras[folders[name]] = place_m
@@ -49,7 +49,7 @@ def _places(table: Table) -> tuple[Floats, LocalFrame | None]:
         raise SkytrailError(
             f"{table.path} needs the columns x_m,y_m,z_m or latitude_deg,longitude_deg,height_m"
         )
-    table.refuse(np.isnan(metres).any(axis=1), "x_m, y_m or z_m is missing")
+    table.refuse(np.isnan(metres.sum(axis=1)), "x_m, y_m or z_m is missing")
     return metres, None
 
 
@@ -60,8 +60,10 @@ def _triple(table: Table, columns: tuple[tuple[str, ...], ...]) -> Floats | None
 
 def _on_earth(table: Table, geodetic: Floats, metres: Floats | None) -> tuple[Floats, LocalFrame]:
     """The origin is the zero of the file's metres if they run east, north and up, else its first row."""
-    table.refuse(np.isnan(geodetic).any(axis=1), "the latitude, longitude or height is missing")
-    table.refuse((abs(geodetic[:, :2]) > (90, 180)).any(axis=1), "no such latitude or longitude, in degrees")
+    table.refuse(np.isnan(geodetic.sum(axis=1)), "the latitude, longitude or height is missing")
+    table.refuse(
+        (abs(geodetic[:, :2]) / (90, 180)).max(axis=1) > 1, "no such latitude or longitude, in degrees"
+    )
     first = LocalFrame(*geodetic[0].tolist())
     too_far = first.distance_m(geodetic) > MAX_EXTENT_M
     table.refuse(too_far, f"this is over {MAX_EXTENT_M / 1000:g} km from the first row")

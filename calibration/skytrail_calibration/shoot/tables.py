@@ -2,10 +2,12 @@
 
 import configparser
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
@@ -32,10 +34,25 @@ def read_sightings(path: Path, clips: Sequence[Clip]) -> Observations:
 
 def read_marks(path: Path) -> tuple[Mark, ...]:
     table = read_table(path, ["name", "x", "y"], optional=["time_s"], words=["name"])
-    table.refuse(table.columns["name"] == "", "the name is empty")
-    table.refuse(np.isnan(table.numbers("x", "y")).any(axis=1), "x or y is missing")
+    table.columns["name"] = np.array(names_of(table), object)
+    table.refuse(np.isnan(table.columns["x"] + table.columns["y"]), "x or y is missing")
     columns = [table.columns[name].tolist() for name in Mark._fields if name in table.columns]
     return tuple(Mark(*row) for row in zip(*columns, strict=True))
+
+
+def names_of(table: Table) -> list[str]:
+    """The column `name`, in the one spelling by which files and folders are matched."""
+    names = [spelling(name) for name in table.columns["name"]]
+    table.refuse(np.array([not name for name in names]), "the name is empty")
+    table.refuse(
+        np.array(["\ufffd" in name for name in names]), "the name is not UTF-8; save the file as that"
+    )
+    return names
+
+
+def spelling(name: str) -> str:
+    """A Mac writes accents in a folder's name as letters of their own."""
+    return unicodedata.normalize("NFC", name).lower()
 
 
 def _is_only_a_header(path: Path) -> bool:
@@ -50,7 +67,7 @@ def _points(path: Path) -> Observations:
         return np.asarray(table.columns.get(name, np.full(len(table.lines), np.nan)))
 
     pixel, size_px = table.numbers("x", "y"), np.column_stack([column("w"), column("h")])
-    seen = ~np.isnan(pixel).all(axis=1)
+    seen = np.isfinite(pixel).sum(axis=1) > 0
     _check(table, seen, pixel, size_px)
     table.refuse(column("sigma_px") <= 0, "sigma_px must be above zero")
     sigma_px = np.where(np.isnan(column("sigma_px")), centre_sigma_px(size_px), column("sigma_px"))
@@ -62,7 +79,7 @@ def _target(path: Path) -> Observations:
     """Coasting rows are predictions, so they are left out."""
     table = read_table(path, ["time_s", "x", "y", "w", "h"], optional=["state"], words=["state"])
     boxes = table.numbers("x", "y", "w", "h")
-    seen = ~np.isnan(boxes).all(axis=1) & (table.columns.get("state", "tracking") == "tracking")
+    seen = (np.isfinite(boxes).sum(axis=1) > 0) & (table.columns.get("state", "tracking") == "tracking")
     _check(table, seen, boxes, boxes[:, 2:])
     return Observations.of_boxes(table.columns["time_s"], boxes, 0)[seen]
 
@@ -92,11 +109,11 @@ def _frame_rate(tracks: Path) -> float:
     raise SkytrailError(f"{tracks} counts frames; put its video, or a seqinfo.ini with frameRate, beside it")
 
 
-def _track_numbers(given: Floats) -> Floats:
+def _track_numbers(given: Floats) -> NDArray[np.int64]:
     return np.where((given >= 0) & (given < 2**53), given, NO_TRACK).astype(np.int64)
 
 
-def _check(table: Table, seen: Floats, place_px: Floats, size_px: Floats) -> None:
+def _check(table: Table, seen: NDArray[np.bool_], place_px: Floats, size_px: Floats) -> None:
     table.refuse(seen & ~(abs(table.columns["time_s"]) < MAX_TIME_S), "time_s is missing, or not in seconds")
     table.refuse(seen & np.isnan(place_px).any(axis=1), "part of the position is missing")
     table.refuse(seen & (size_px <= 0).any(axis=1), "w and h must be above zero")

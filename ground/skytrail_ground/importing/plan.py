@@ -109,12 +109,12 @@ class Plan:
         if started and not held:
             self._put(folder, STARTED, started.model_dump_json(indent=2).encode())
         for names in _OF_A_CAMERA:
-            if path := layout.nearest(names, take.folder, card):
+            if found := layout.nearest(names, take.folder, card):
                 # What was found beside a flight, or differs from the camera's, holds for this recording only.
-                theirs = self._holdings[path.name.lower()].get(camera / path.name)
-                is_own = (take.log and path.parent == take.folder) or (theirs and not _same(theirs, path))
+                theirs = self._holdings[found.name.lower()].get(camera / found.name)
+                is_own = (take.log and found.parent == take.folder) or (theirs and not _same(theirs, found))
                 if not (held and is_own and not take.log):
-                    self._put(folder if is_own else camera, path.name, path)
+                    self._put(folder if is_own else camera, found.name, found)
 
     def _put(self, folder: Path, name: str, content: Path | bytes) -> None:
         holdings = self._holdings[name.lower()]

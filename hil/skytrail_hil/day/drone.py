@@ -98,4 +98,5 @@ def _poses(day: Day, runs: list[Run], started_s: float, late_s: float) -> Iterat
     then = paths.interpolated(time_s - late_s, time_s, now)
     for row, at_s in enumerate(time_s.tolist()):
         if day.is_on(at_s) or row % round(_IDLE_STEP_S / step_s) == 0:
-            yield at_s, *(Pose.looking_at(each[row, :3], each[row, 3:]) for each in (then, now))
+            true, logged = (Pose.looking_at(each[row, :3], each[row, 3:]) for each in (then, now))
+            yield at_s, true, logged

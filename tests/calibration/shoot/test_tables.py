@@ -34,7 +34,7 @@ def test_points_are_sorted_and_keep_every_candidate(tmp_path):
 
 
 def test_a_target_gives_the_centres_of_boxes_that_were_seen_whole(tmp_path):
-    rows = "1,0,100,100,20,60,.9,tracking\n2,.1,9,9,20,60,.4,coasting\n3,.2,,,,,0,lost\n4,.3,0,9,9,60,.9,tracking"
+    rows = "1,0,100,100,20,60,1,tracking\n2,1,9,9,20,60,1,coasting\n3,2,,,,,0,lost\n4,3,0,9,9,60,1,tracking"
     [view] = shoot_of(tmp_path, {"Top/target.csv": f"frame,time_s,x,y,w,h,confidence,state\n{rows}"}).views
     assert view.observations.pixel.tolist() == [[110, 130]]
     assert view.observations.sigma_px == pytest.approx([np.hypot(1, 3)])
@@ -107,6 +107,15 @@ def test_a_survey_on_the_earth_keeps_its_metres_only_if_they_run_east_and_north(
     assert shoot.survey.geodetic
     assert shoot.survey.cameras["Top"] == pytest.approx(top_m, abs=0.02)
     assert shoot.origin.ned((47, 11, 2000)) == pytest.approx((0, top_m[0], 0), abs=0.01)
+
+
+def test_a_name_with_accents_finds_its_folder_or_is_refused(tmp_path):
+    survey = "name,x_m,y_m,z_m\nS\u00fcd,1,2,3\n"
+    (tmp_path / "survey.csv").write_bytes(survey.encode())
+    assert list(shoot_of(tmp_path, {"Su\u0308d/points.csv": POINTS}, None).survey.cameras) == ["Su\u0308d"]
+    (tmp_path / "survey.csv").write_bytes(survey.encode("cp1252"))
+    with pytest.raises(SkytrailError, match="line 2: the name is not UTF-8"):
+        read_shoot(tmp_path)
 
 
 def test_the_published_flight_is_read_whole(shared):

@@ -65,8 +65,11 @@ def test_cards_with_one_label_are_one_camera_only_if_something_shows_it(tmp_path
     run(card(tmp_path / "3/NO NAME", "GX010001.MP4", minute=2, serial="C1"), out=shoot)
     run(f"GOPRO={card(tmp_path / '4', 'GX010009.MP4', minute=3)}", out=shoot)
     assert {view.name: len(view.videos) for view in glance(shoot).views} == {
-        **{"GOPRO/GX010001": 1, "GOPRO/GX010001-2": 1, "GOPRO/GX010009": 1},
-        **{"GOPRO-2/GX010001": 2, "GOPRO-2/GX010002": 1},
+        "GOPRO/GX010001": 1,
+        "GOPRO/GX010001-2": 1,
+        "GOPRO/GX010009": 1,
+        "GOPRO-2/GX010001": 2,
+        "GOPRO-2/GX010002": 1,
     }
 
 
