@@ -1,7 +1,7 @@
 """A search space as the unit cube, in which every parameter has one coordinate."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,9 +28,10 @@ class _Numbers:
         values = np.exp(values) if self._of.log else values
         return np.clip(low + np.round((values - low) / step) * step if step else values, low, self._of.high)
 
-    def coordinate(self, value: Any) -> float:
-        is_inside = isinstance(value, int | float) and self._of.low <= value <= self._of.high
-        return float((self._warp(value) - self._start) / self._span) if is_inside else math.nan
+    def coordinates(self, values: Sequence[Any]) -> Any:
+        numbers = np.array([value if isinstance(value, int | float) else math.nan for value in values], float)
+        numbers[(numbers < self._of.low) | (numbers > self._of.high)] = math.nan
+        return (self._warp(numbers) - self._start) / self._span
 
     def value(self, coordinate: float) -> Any:
         return (int if isinstance(self._of, IntDistribution) else float)(self._values(coordinate))
@@ -52,8 +53,11 @@ class _Choices:
     def index(self, coordinates: Any) -> Any:
         return np.minimum(coordinates * self.count, self.count - 1).astype(int)
 
-    def coordinate(self, value: Any) -> float:
-        return (self._of.to_internal_repr(value) + 0.5) * self.cell if value in self._of.choices else math.nan
+    def coordinates(self, values: Sequence[Any]) -> Any:
+        indices = [
+            self._of.to_internal_repr(each) if each in self._of.choices else math.nan for each in values
+        ]
+        return (np.array(indices) + 0.5) * self.cell
 
     def value(self, coordinate: float) -> Any:
         return self._of.choices[self.index(coordinate)]
@@ -72,16 +76,16 @@ def _axis(distribution: BaseDistribution) -> _Numbers | _Choices:
 class Cube:
     def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
         self._axes = {name: _axis(distribution) for name, distribution in space.items()}
-        self.size = len(space)
+        self.names, self.size = list(space), len(space)
         self.cells = np.array([axis.cell for axis in self._axes.values()])
         """The width of one step along each coordinate; 0 where there are no even steps."""
         self.is_choice = np.array([isinstance(axis, _Choices) for axis in self._axes.values()])
 
-    def point(self, params: Mapping[str, Any]) -> list[float]:
+    def points(self, params: Sequence[Mapping[str, Any]]) -> Floats:
         """NaN stands for a parameter that is missing, or outside today's range."""
-        return [
-            axis.coordinate(params[name]) if name in params else math.nan for name, axis in self._axes.items()
-        ]
+        return np.column_stack(
+            [axis.coordinates([each.get(name, ...) for each in params]) for name, axis in self._axes.items()]
+        )
 
     def params(self, point: Floats) -> dict[str, Any]:
         return {name: axis.value(at) for (name, axis), at in zip(self._axes.items(), point, strict=True)}

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
@@ -18,6 +20,8 @@ class History:
     """A row for each finished trial, oldest first."""
     costs: Floats
     """A column for each objective. All are finite, and lower is better."""
+    failed: NDArray[np.bool_]
+    """Which gave no result. Their costs are the worst of the others."""
     pending: Floats
     """The points that other workers are trying."""
 
@@ -35,32 +39,39 @@ def read_history(trials: Sequence[FrozenTrial], directions: Sequence[StudyDirect
     # A failure says nothing of its values if they are being tried again, as a killed worker's are.
     standing = [trial.params for trial in trials if trial.state != TrialState.FAIL]
     trials = [t for t in trials if t.params and not (t.state == TrialState.FAIL and t.params in standing)]
-    points = np.array([cube.point(trial.params) for trial in trials]).reshape(-1, cube.size)
+    points = cube.points([trial.params for trial in trials])
+    # One whose value is outside today's range would be mistaken for a trial inside it.
+    is_given = np.array([[name in t.params for name in cube.names] for t in trials], bool).reshape(
+        points.shape
+    )
+    is_inside = ~(is_given & np.isnan(points)).any(axis=1)
+    trials, points = list(compress(trials, is_inside)), points[is_inside]
     # Where a trial had no use for a parameter, its average is the value that misleads least.
     known = ~np.isnan(points)
     average = (np.nansum(points, axis=0) + 0.5e-6) / (known.sum(axis=0) + 1e-6)
     points = np.where(known, points, average)
     finished = np.array([trial.state.is_finished() for trial in trials], bool)
     costs = _costs([trial for trial in trials if trial.state.is_finished()], signs(directions))
-    return History(points[finished], costs, points[~finished])
+    failed = np.isnan(costs).any(axis=1)
+    costs[failed] = 0 if failed.all() else costs[~failed].max(axis=0)
+    return History(points[finished], costs, failed, points[~finished])
 
 
 def _costs(trials: Sequence[FrozenTrial], sign: Floats) -> Floats:
+    """NaN where there is no result."""
     costs = np.full((len(trials), len(sign)), np.nan)
     for row, trial in enumerate(trials):
         if trial.state == TrialState.COMPLETE:
             costs[row] = sign * trial.values
     whole = np.isfinite(costs).all(axis=1)
     if not whole.any():
-        return np.zeros_like(costs)
-    best, usual, poor, worst = np.quantile(costs[whole], [0, 0.5, 0.9, 1], axis=0)
+        return np.full_like(costs, np.nan)
+    best, usual = np.quantile(costs[whole], [0, 0.5], axis=0)
     references = [trial for trial, is_whole in zip(trials, whole, strict=True) if is_whole]
     for row, trial in enumerate(trials):
         if trial.state == TrialState.PRUNED:
             costs[row] = np.maximum(sign * _outlook(trial, references), usual)
-    # While all results are equal, a failure must still be worse than they are.
-    costs = np.where(np.isnan(costs), poor + (worst == best), costs)
-    return np.clip(costs, best, worst + (worst == best))
+    return np.where(costs == np.inf, np.nan, np.maximum(costs, best))
 
 
 def _outlook(pruned: FrozenTrial, completed: Sequence[FrozenTrial]) -> float:

@@ -4,9 +4,9 @@ Only differences between points appear, so no part of a range is favoured.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from skytrail.arrays import Floats
@@ -20,12 +20,13 @@ _OPENING_TRIALS, _OPENING_SD = 8, 0.2
 _MODELLED = 110
 """The most trials in the surrogate, whose cost grows with the cube of this."""
 _TROOP, _CANDIDATES, _STRAYS = 12, 64, 16
-_ROUNDS, _NARROWING = 4, 0.7
+_ROUNDS, _NARROWING = 6, 0.7
 _RADIUS_PER_F = 0.16
 _FIRST_HOPE, _LAST_HOPE = 1.5, 0.5
 """Standard deviations in a candidate's favour."""
-
-_Judge = Callable[[Floats, float], Floats]
+_OUTLYING = 40
+"""Times the distance from the best cost to the median."""
+_TOLERATED_RISK = 0.25
 
 
 def scatter(
@@ -39,18 +40,19 @@ def scatter(
 
 def propose(history: History, cube: Cube, budget: int, rng: np.random.Generator) -> Floats:
     opening = min(_OPENING_TRIALS, max(budget // 3, LEADERS))
-    if len(history.points) < opening or not np.ptp(history.costs, axis=0).any():
+    results = history.costs[~history.failed]
+    if len(history.points) < opening or not (results != results[:1]).any():
         return _opening_move(history, cube, rng, opening)
     progress = min((history.count - opening + 1) / max(budget - opening + 1, 1), 1.0)
     f = _f(history.count % LEADERS, progress, max((budget - opening) / LEADERS, 2))
-    points, judge = _modelled(history, cube, rng)
-    troop = points[np.argsort(judge(points, 0.0))[:_TROOP]]
+    screen = _Screen(history, cube, rng)
+    troop = screen.points[np.argsort(screen(screen.points, 0.0))[:_TROOP]]
     radius = max(math.sqrt(troop[:LEADERS, ~cube.is_choice].var(axis=0).sum() / cube.size), _RADIUS_PER_F * f)
     elbow_room = radius * math.sqrt(cube.size) / 4
     kept = rng.random((_STRAYS, cube.size))
     for _ in range(_ROUNDS):
         candidates = cube.snap(np.vstack([_moves(troop, cube, f, radius, rng), kept]))
-        costs = judge(candidates, _FIRST_HOPE + progress * (_LAST_HOPE - _FIRST_HOPE))
+        costs = screen(candidates, _FIRST_HOPE + progress * (_LAST_HOPE - _FIRST_HOPE))
         troop = candidates[np.lexsort([costs, _crowding(candidates, history, elbow_room)])[:_TROOP]]
         kept, radius = troop[:LEADERS], radius * _NARROWING
     return np.asarray(troop[0])
@@ -70,20 +72,38 @@ def _f(group: int, progress: float, rounds: float) -> float:
     return (attacker, 2.5 - 2 * progress**3, chaser, 0.5 + 2 * (1 - progress) ** 2)[group]
 
 
-def _modelled(history: History, cube: Cube, rng: np.random.Generator) -> tuple[Floats, _Judge]:
-    """The best and the latest points, and one cost for any point. Each trial weighs the objectives anew."""
-    weights = rng.dirichlet(np.ones(history.costs.shape[1]))
-    costs = normalised(history.costs, history.costs)
-    priority = np.arange(len(costs))
-    priority[np.argsort(chebyshev(costs, weights))[: _MODELLED // 2]] = len(costs)
-    rows = np.argsort(priority, kind="stable")[-_MODELLED:]
-    surrogates = [Surrogate(cube.features(history.points[rows]), column) for column in costs[rows].T]
+class _Screen:
+    """Gives any point one expected cost. Each trial weighs the objectives anew."""
 
-    def judge(points: Floats, hope: float) -> Floats:
-        features = cube.features(points)
-        return chebyshev(np.column_stack([each.predict(features, hope) for each in surrogates]), weights)
+    def __init__(self, history: History, cube: Cube, rng: np.random.Generator) -> None:
+        self._cube, self._weights = cube, rng.dirichlet(np.ones(history.costs.shape[1]))
+        is_sound = ~(history.failed | _collapsed(history.costs))
+        is_sound = is_sound if is_sound.sum() > 1 else np.ones_like(is_sound)
+        costs = normalised(history.costs, history.costs[is_sound])
+        # The best and the latest.
+        priority = np.arange(len(costs))
+        priority[np.argsort(chebyshev(costs, self._weights))[: _MODELLED // 2]] = len(costs)
+        rows = np.argsort(priority, kind="stable")[-_MODELLED:]
+        points, costs, is_sound = history.points[rows], costs[rows], is_sound[rows]
+        self.points, features = points[is_sound], cube.features(points)
+        # A cliff among the costs would spoil the fit of the slopes beside it, so it has a model of its own.
+        self._costs = [Surrogate(features[is_sound], column) for column in costs[is_sound].T]
+        self._risk = None if is_sound.all() else Surrogate(features, 1.0 - is_sound, rough=True)
 
-    return history.points[rows], judge
+    def __call__(self, points: Floats, hope: float) -> Floats:
+        features = self._cube.features(points)
+        costs = chebyshev(
+            np.column_stack([each.predict(features, hope) for each in self._costs]), self._weights
+        )
+        return (
+            costs + np.maximum(self._risk.predict(features, 0) - _TOLERATED_RISK, 0) if self._risk else costs
+        )
+
+
+def _collapsed(costs: Floats) -> NDArray[np.bool_]:
+    """Which rows are far worse than the rest."""
+    low, high = np.quantile(costs, [0, 0.5], axis=0)
+    return np.asarray(((costs > high + _OUTLYING * (high - low)) & (high > low)).any(axis=1))
 
 
 def _moves(troop: Floats, cube: Cube, f: float, radius: float, rng: np.random.Generator) -> Floats:
