@@ -18,7 +18,7 @@ _MISFIT, _MISFIT_PER_S, _MISFIT_PER_SPREAD = 1.5, 0.2, 0.05
 _SAME_S, _SAME_RAD, _SAME_SHARE = 0.1, math.radians(5), 0.1
 _STRAIGHT, _NEARLY_STRAIGHT = 0.005, 0.025
 """A track's width over its length."""
-_MOST_ROLL_RAD = math.radians(25)
+_TIGHT_S = 0.5
 
 
 class Doubt(NamedTuple):
@@ -34,6 +34,7 @@ class Hints(NamedTuple):
     place_m: Floats | None = None
     place_sigma_m: float = 0.0
     up: Floats | None = None
+    roll_rad: float = math.radians(25)
 
     def tests(self) -> list[Callable[[Match], bool]]:
         window, place_m, up = self.window, self.place_m, self.up
@@ -43,13 +44,13 @@ class Hints(NamedTuple):
         if place_m is not None:
             tests.append(lambda match: math.dist(match.position_m, place_m) <= 4 * self.place_sigma_m)
         if up is not None:
-            tests.append(lambda match: _is_upright(match.enu_from_camera, up))
+            tests.append(lambda match: _is_upright(match.enu_from_camera, up, self.roll_rad))
         return tests
 
 
 def choose(matches: Sequence[Match], hints: Hints, *, slack: float) -> Match | Doubt:
     """`slack` widens the misfit that is believed, for a lens that is not known."""
-    credible = [match for match in matches if _is_credible(match, slack)]
+    credible = [match for match in matches if _is_credible(match, hints.window, slack)]
     if not credible:
         return Doubt("no-overlap")
     standing = [
@@ -77,12 +78,12 @@ def choose(matches: Sequence[Match], hints: Hints, *, slack: float) -> Match | D
     return Doubt("several-poses")
 
 
-def _is_credible(match: Match, slack: float) -> bool:
+def _is_credible(match: Match, window: Window | None, slack: float) -> bool:
+    is_heard = window and abs(_offset_s(match, match) - window.offset_s) <= window.reach_s <= _TIGHT_S
+    is_firm = (match.is_ranged or match.is_held) and match.left_s < match.support_s
+    least_s = _LEAST_SUPPORT_S if is_firm or is_heard else _LEAST_BARE_S
     allowed = slack * max(_MISFIT, min(_MISFIT_PER_S * match.support_s, _MISFIT_PER_SPREAD * match.spread))
-    return (
-        match.support_s >= (_LEAST_SUPPORT_S if match.has_scale else _LEAST_BARE_S)
-        and match.misfit <= allowed
-    )
+    return match.support_s >= least_s and match.misfit <= allowed
 
 
 def _merit(match: Match) -> float:
@@ -93,6 +94,8 @@ def _beats(one: Match, other: Match) -> bool:
     """By agreeing far more closely, or for far longer. The longest overlap is not always the true one."""
     longer = one.support_s / other.support_s
     if longer > 0.7 and other.misfit > (1.2 + 2 / one.support_s) * max(one.misfit, 0.1):
+        return True
+    if longer > 0.33 and one.support_s > _LEAST_BARE_S and other.misfit > max(_MISFIT, 2.5 * one.misfit):
         return True
     if one.has_scale and one.share > _WHOLE > other.share and longer > 1.2:
         return one.misfit < max(2 * other.misfit, _MISFIT) or longer > 3
@@ -120,6 +123,6 @@ def _width(match: Match) -> float:
     return float(spread[1] / spread[0])
 
 
-def _is_upright(enu_from_camera: Floats, up: Floats) -> bool:
+def _is_upright(enu_from_camera: Floats, up: Floats, roll_rad: float) -> bool:
     _, right, down = up @ enu_from_camera
-    return bool(abs(right) < math.sin(_MOST_ROLL_RAD) and down < 0.2)
+    return bool(abs(right) < math.sin(roll_rad) and down < 0.2)

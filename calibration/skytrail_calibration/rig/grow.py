@@ -27,6 +27,8 @@ _PAUSE_S = 60.0
 """Between recordings that nothing places in time."""
 _RANGE_ERROR_M = 0.5
 _NEAR_TICKS = 20
+_ROLL_BESIDE_RAD = math.radians(60)
+"""Seen from another camera, which may itself be tilted."""
 _GUESSED_LENS_SLACK = 2.5
 
 
@@ -99,11 +101,24 @@ class Growth:
         return [name for name in self.tracks if name not in self.cameras]
 
     def _next(self) -> list[_Found]:
-        """Bystanders match each other by chance, so they are let in only if the brisk give nothing."""
+        """Loose ranges and bystanders invite chance matches, so they are let in only if nothing else serves."""
         brisk = {name: track.brisk for name, track in self.tracks.items()}
-        for self._sought in [brisk] if brisk == self.tracks else [brisk, self.tracks]:
-            if found := self._surest(by_bare_rays=False) or self._surest(by_bare_rays=True):
+        airborne = {name: track.airborne for name, track in brisk.items()}
+        attempts = [
+            (brisk, False),
+            (airborne, False),
+            (brisk, True),
+            (self.tracks, False),
+            (self.tracks, True),
+        ]
+        for index, (self._sought, by_bare_rays) in enumerate(attempts):
+            if attempts.index(attempts[index]) == index and (
+                found := self._surest(by_bare_rays=by_bare_rays)
+            ):
+                flights = {name: track for name, track in self._sought.items() if track.view.flight}
+                self.tracks = {**self.tracks, **flights}
                 return found
+        self._sought = self.tracks
         return []
 
     def _surest(self, *, by_bare_rays: bool) -> list[_Found]:
@@ -138,7 +153,7 @@ class Growth:
     def ranged(self) -> Beams:
         """Where the athlete was: by two views, or else by a drone's own reckoning."""
         flights = [
-            cast(camera, self.tracks[name]) for name, camera in self.cameras.items() if camera.mounting
+            cast(camera, self._sought[name]) for name, camera in self.cameras.items() if camera.mounting
         ]
         return joined([self.met, *(beams[~np.isin(beams.tick, self.met.tick)] for beams in flights)])[0]
 
@@ -267,7 +282,7 @@ class Growth:
             matches = search(
                 anchors, track, self._fresh(name).lens, self._prior(name, sweep.NO_RANGE), window
             )
-            if match := self._chosen(name, matches, Hints(window, up=-UP), other):
+            if match := self._chosen(name, matches, Hints(window, up=-UP, roll_rad=_ROLL_BESIDE_RAD), other):
                 scale, turn = self._link_scale(name, fixed, match, ranged), fixed.enu_from_camera
                 position_m = fixed.position_m + scale * turn @ match.position_m
                 yield self._found(

@@ -16,6 +16,8 @@ _DRIFT_SHARE = 0.12
 _LEAST_SINE = 0.02
 _LEAST_SHARE, _LEAST_MOTION = 0.6, 3.0
 """Two tracklets are one person if this share of their common ticks agree, over this many ticks of motion."""
+_STILL = 0.04
+"""The motion that noise lends to someone who stands."""
 _LONGEST_GAP_TICKS, _FEWEST_TICKS = 5, 6
 _JUMP = 0.15
 """As a share of the range: between two ticks, more than this is somebody else."""
@@ -93,7 +95,12 @@ def meet(cameras: Mapping[str, RigCamera], tracks: Mapping[str, Track]) -> Beams
     pair = np.unique(a.tracklet * (beams.tracklet.max(initial=0) + 1) + b.tracklet, return_inverse=True)[1]
     common, agreed = np.bincount(pair)[pair], np.bincount(pair, agrees)[pair]
     motion = np.bincount(pair, agrees * np.minimum(a.motion, b.motion))[pair]
-    is_one = agrees & (agreed >= _LEAST_SHARE * common) & (motion >= _LEAST_MOTION) & (sine > _LEAST_SINE)
+    is_one = (
+        agrees
+        & (agreed >= _LEAST_SHARE * common)
+        & (motion >= _LEAST_MOTION + _STILL * common)
+        & (sine > _LEAST_SINE)
+    )
     # Of several people, the one whom a drone follows, or else the one who keeps moving.
     is_followed = np.isfinite(np.minimum(a.range_sigma_m, b.range_sigma_m))
     merit = (1 + 10 * is_followed) * np.sqrt(motion) * motion / common * sine

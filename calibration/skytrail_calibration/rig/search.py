@@ -24,7 +24,7 @@ LEAST_OVERLAP_S = 2.0
 _LEAST_MOTION = 0.1
 _SWEPT_PAIRS, _POLISHED_PAIRS, _JUDGED_PAIRS = 96, 256, 2000
 _MOST_OFFSETS = 60_000
-_PEAKS, _PEAK_TICKS = 16, 4
+_PEAKS, _PEAK_TICKS = 14, 4
 _POSES_A_PEAK = 2
 _RATE_SIGMA = 1e-3
 """Enough for 29.97 frames a second that were taken for 30."""
@@ -65,6 +65,8 @@ class Match:
     """How long the tracks move and agree."""
     share: float
     """Of all the time that the camera's matched tracklets move."""
+    left_s: float
+    """How long the camera sees motion that is not matched."""
     misfit: float
     """Over that time, as a multiple of the sightings' noise."""
     own_s: Floats
@@ -73,6 +75,8 @@ class Match:
     spread: float
     """How far the camera's track strays from one straight line in the picture, as a multiple of the noise."""
     has_scale: bool
+    is_ranged: bool
+    """Whether the anchors' ranges count, so that the rays must do more than cross."""
     is_held: bool
     """By a known place, so that it cannot swing about a straight track."""
 
@@ -91,7 +95,7 @@ def search(anchors: Beams, track: Track, lens: Camera, prior: Prior, window: Win
         start = np.concatenate([prior.enu_from_camera.ravel(), prior.position_m, [0.0, 1.0, zoom]])
         strides = _stride(overlaps, _SWEPT_PAIRS)
         scores = sweep.sweep(sides, start, prior.known, offsets_s, strides, _DICE[:trials], tolerance_rad)
-        for peak in _peaks(offsets_s, scores, overlaps, window):
+        for peak in sorted({row for part in scores for row in _peaks(offsets_s, part, overlaps, window)}):
             start[OFFSET] = offsets_s[peak]
             found += _matches(sides, start, prior, overlaps[peak], tolerance_rad)
     return found
@@ -237,6 +241,7 @@ def _judged(sides: Sides, guess: Floats, known: int, stride: int) -> Match | Non
             * stride
             / motion[np.isin(tracklet, pairs[:, sweep.OWN_TRACKLET])].sum()
         ),
+        float(motion.sum() - pairs[:, sweep.OWN_MOTION].sum() * stride) * TICK_S,
         math.sqrt(np.average(square[agrees], weights=weight)),
         pairs[:, sweep.OWN_TIME],
         pairs[:, : sweep.ALONG] + range_m[agrees, None] * pairs[:, sweep.ALONG : sweep.RANGE],
@@ -246,6 +251,7 @@ def _judged(sides: Sides, guess: Floats, known: int, stride: int) -> Match | Non
             )[2]
         )
         / math.sqrt(len(pairs)),
+        is_ranged=bool(np.median(pairs[:, sweep.RANGE_SIGMA] / range_m[agrees]) < 0.1),
         has_scale=known != sweep.NO_RANGE,
         is_held=known in (sweep.KNOWN_PLACE, sweep.KNOWN_POSE),
     )

@@ -80,7 +80,8 @@ def _tracks(shoot: Shoot) -> dict[str, Track]:
             raise SkytrailError(
                 f"{view.name} spans over {MAX_HOURS} hours, the limit; are its times in seconds?"
             )
-    tracks = {view.name: track_of(view) for view in shoot.views}
+    ground = shoot.terrain.in_frame(shoot.origin) if shoot.terrain and shoot.origin else None
+    tracks = {view.name: track_of(view, ground) for view in shoot.views}
     tracks = {
         name: track
         for name, track in tracks.items()
@@ -160,7 +161,9 @@ def _findings(
             )
     yield from growth.frame.findings
     if not growth.frame.scale_known:
-        text = "the scale is unknown; put two placed cameras in survey.csv, or run calibrate rig with --distance"
+        text = (
+            "the scale is unknown; put two placed cameras in survey.csv, or run calibrate rig with --distance"
+        )
         yield Finding("scale", "", text)
 
 

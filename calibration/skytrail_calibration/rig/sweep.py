@@ -315,7 +315,7 @@ def _epipolar(pairs: Floats, guess: Floats, weights: Floats, tolerance_rad: floa
         a = _at(pairs[i], ALONG)
         line = _turned(matrix, _bearing(pairs[i], guess))
         back = _plus(_plus(_times(a[0], _at(matrix, 0)), a[1], _at(matrix, 3)), a[2], _at(matrix, 6))
-        slack = tolerance_rad**2 + 9 * pairs[i, OWN_SIGMA] ** 2
+        slack = tolerance_rad**2 + 2 * pairs[i, OWN_SIGMA] ** 2
         fits[i] = 1 / (1 + _dot(a, line) ** 2 / (slack * (_dot(line, line) + _dot(back, back))))
     return _score(pairs, fits)
 
@@ -352,9 +352,9 @@ def sweep(
     dice: Floats,
     tolerance_rad: float,
 ) -> Floats:
-    """The best score at each offset."""
+    """The best score at each offset, and a second that only a fit as close as the noise earns."""
     scores, room, fits, guess = (
-        np.zeros(len(offsets_s)),
+        np.zeros((2, len(offsets_s))),
         np.empty((256, COLUMNS)),
         np.empty(256),
         np.empty(GUESS),
@@ -366,10 +366,11 @@ def sweep(
         if len(pairs) < 12:
             continue
         if known == NO_RANGE:
-            scores[i] = strides[i] * epipolar_fit(pairs, guess, dice, tolerance_rad, fits)
+            scores[0, i] = strides[i] * epipolar_fit(pairs, guess, dice, tolerance_rad, fits)
+            scores[1, i] = strides[i] * _epipolar(pairs, guess, fits, 0.0, fits)
         else:
             for found in resections(pairs, guess, known, dice, tolerance_rad):
-                scores[i] = max(scores[i], strides[i] * found[GUESS])
+                scores[0, i] = scores[1, i] = max(scores[0, i], strides[i] * found[GUESS])
     return scores
 
 

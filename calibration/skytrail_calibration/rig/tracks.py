@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, compiled
 from skytrail.geometry.camera import Camera
+from skytrail.site.ground import Ground
 from skytrail_calibration.rig.model import logged_at
-from skytrail_calibration.shoot import Observations, View
+from skytrail_calibration.shoot import ENU_FROM_NED, Observations, View
 
 Ints = NDArray[np.int64]
 
@@ -28,6 +29,7 @@ _BRISK_SHARE = 0.12
 _SAMPLES = ("tick", "tracklet", "pixel", "velocity_px_s", "sigma_px", "range_m")
 _MOST_PER_TICK = 4
 _ATHLETE_M, _SIZE_ERROR = 1.5, 0.3
+_TERRAIN_ERROR, _AIRBORNE_ERROR, _FURTHEST_M = 0.04, 0.2, 500.0
 _USUAL_RANGE_M = 25.0
 """From a drone to the athlete, where nothing else says."""
 
@@ -81,6 +83,16 @@ class Track:
             return self
         return replace(self, **{name: getattr(self, name)[kept] for name in _SAMPLES})
 
+    @cached_property
+    def airborne(self) -> "Track":
+        """With ranges that are hardly believed: the terrain misplaces an athlete who is high above it."""
+        if not self.view.flight or not (self.range_m[:, 1] < _AIRBORNE_ERROR * self.range_m[:, 0]).any():
+            return self
+        seen_m, sampled_m = (
+            np.maximum(m, m[:, :1] * (0, _AIRBORNE_ERROR)) for m in (self.seen_range_m, self.range_m)
+        )
+        return replace(self, seen_range_m=seen_m, range_m=sampled_m)
+
     @property
     def moving_s(self) -> float:
         return float(self.motion.sum()) * TICK_S
@@ -94,9 +106,9 @@ def _ramp(widths_s: Floats) -> Floats:
     return ((widths_s - _STILL) / (_MOVING - _STILL)).clip(0, 1)
 
 
-def track_of(view: View) -> Track:
+def track_of(view: View, ground: Ground | None = None) -> Track:
     lens = view.lens or Camera.from_fov(*view.size, USUAL_FOV_RAD)
-    seen, range_m = view.observations, _ranges_m(view, lens)
+    seen, range_m = view.observations, _ranges_m(view, lens, ground)
     if view.flight:
         seen, range_m = seen[np.isfinite(range_m[:, 0])], range_m[np.isfinite(range_m[:, 0])]
     steps_s = np.diff(np.unique(seen.time_s))
@@ -135,16 +147,22 @@ def track_of(view: View) -> Track:
     )
 
 
-def _ranges_m(view: View, lens: Camera) -> Floats:
-    """n x 2: how far a moving camera's sightings are, and the deviation. NaN for bystanders."""
-    seen = view.observations
-    if view.flight is None:
+def _ranges_m(view: View, lens: Camera, ground: Ground | None) -> Floats:
+    """n x 2: how far a moving camera's sightings are, and the deviation. NaN for known bystanders."""
+    seen, flight = view.observations, view.flight
+    if flight is None:
         return np.full((len(seen), 2), np.nan)
-    if view.flight.range_m is not None and view.flight.range_sigma_m is not None:
-        return np.column_stack([view.flight.range_m, view.flight.range_sigma_m])
+    if flight.range_m is not None and flight.range_sigma_m is not None and np.isfinite(flight.range_m).any():
+        return np.column_stack([flight.range_m, flight.range_sigma_m])
     by_size_m = _ATHLETE_M * lens.fy / seen.size_px.max(axis=1).clip(1)
-    guess_m = np.where(np.isnan(by_size_m), _USUAL_RANGE_M, by_size_m)
-    return np.column_stack([guess_m, _SIZE_ERROR * guess_m])
+    ranges_m = np.where(np.isnan(by_size_m), _USUAL_RANGE_M, by_size_m)[:, None] * (1, _SIZE_ERROR)
+    if ground:
+        # From a point lower by half their height, the same ray ends at their feet.
+        origins_m = (flight.poses.position_m - (0, 0, _ATHLETE_M / 2)) @ ENU_FROM_NED
+        rays = np.einsum("nij,nj->ni", flight.poses.enu_from_camera, lens.rays(seen.pixel)) @ ENU_FROM_NED
+        met_m = np.array([ground.ray_m(*ray, _FURTHEST_M) for ray in zip(origins_m, rays, strict=True)])
+        ranges_m[met_m > 0] = met_m[met_m > 0, None] * (1, _TERRAIN_ERROR)
+    return np.asarray(ranges_m)
 
 
 @compiled
