@@ -126,7 +126,7 @@ def _plan(view: RunView, analysis: Analysis) -> Chart:
         is_map=True,
     )
     for other in others:
-        chart.line(*other, "second")
+        chart.line(other[0], other[1], "second")
     chart.shaded_line(
         line[0], line[1], (view.speed - view.scale.low) / (view.scale.top - view.scale.low), SPEED_COLOURS
     )

@@ -56,7 +56,7 @@ class Axis:
         return cls(title, low - room * (low != 0 or high == 0), high + room, numbered)
 
     def share(self, values: Floats | float) -> Floats:
-        return (np.asarray(values) - self.low) / (self.high - self.low)
+        return np.asarray((values - self.low) / (self.high - self.low))
 
     def ticks(self, most: int) -> list[float]:
         rough = (self.high - self.low) / most

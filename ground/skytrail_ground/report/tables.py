@@ -39,7 +39,7 @@ def runs_table(views: list[RunView]) -> Table:
     references = {view.reference.result.run.id for view in views if view.reference}
     rows = []
     for view in views:
-        run, behind = view.result.run, view.comparison and _lost(view.comparison.total_s)
+        run, behind = view.result.run, _lost(view.comparison.total_s) if view.comparison else None
         cells = {"Run": Cell(run.name, kind="name"), **headline(view)}
         cells["Behind, s"] = Cell("reference") if run.id in references else behind
         rows.append(Row(cells, run_id=run.id))
