@@ -10,6 +10,7 @@ Image: TypeAlias = NDArray[np.uint8]
 """Height x width x 3, blue-green-red, as OpenCV has it."""
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
+Indices: TypeAlias = NDArray[np.int64]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

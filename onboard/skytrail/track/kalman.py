@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from skytrail.arrays import Floats, compiled
+from skytrail.arrays import Floats, Indices, compiled
 
 
 @compiled
@@ -163,3 +163,98 @@ def follow_camera(mean: Floats, covariance: Floats, homography: Floats, position
         mean[i + 2] = jacobian[i, 0] * vx + jacobian[i, 1] * vy
         noise[i, i] = position_variance
     propagate(covariance, jacobian, noise)
+
+
+# A bank holds many small filters, as (subject, regime, axis, 5): a position, its velocity, the position's
+# variance, their covariance and the velocity's variance. At this size the equations above have a closed form.
+PLACE, VELOCITY, PLACE_VARIANCE, COVARIANCE, VELOCITY_VARIANCE = range(5)
+
+
+@compiled
+def predict_bank(bank: Floats, scales: Floats, models: Floats, dt_s: float) -> None:
+    """Move filters whose velocity fades. `models` is (regime, axis, 3): the seconds that a velocity lasts,
+    its spread, and the position's own wander in a second. The last two are in each subject's scale."""
+    for regime in range(bank.shape[1]):
+        for axis in range(bank.shape[2]):
+            memory_s, speed, wander = (
+                models[regime, axis, 0],
+                models[regime, axis, 1],
+                models[regime, axis, 2],
+            )
+            lost = -math.expm1(-dt_s / memory_s)
+            fade, carry_s = 1 - lost, memory_s * lost
+            place_noise = speed**2 * memory_s * (2 * dt_s - carry_s * (2 + lost)) + wander**2 * dt_s
+            for subject in range(len(scales)):
+                scale = scales[subject] ** 2
+                velocity_variance = bank[subject, regime, axis, VELOCITY_VARIANCE]
+                before = bank[subject, regime, axis, COVARIANCE]
+                moved = before + carry_s * velocity_variance
+                bank[subject, regime, axis, PLACE] += carry_s * bank[subject, regime, axis, VELOCITY]
+                bank[subject, regime, axis, VELOCITY] *= fade
+                bank[subject, regime, axis, PLACE_VARIANCE] += (
+                    carry_s * (before + moved) + scale * place_noise
+                )
+                bank[subject, regime, axis, COVARIANCE] = fade * moved + scale * speed**2 * carry_s * lost
+                bank[subject, regime, axis, VELOCITY_VARIANCE] = (
+                    fade** 2 * velocity_variance + scale * speed** 2 * lost * (1 + fade)
+                )
+
+
+@compiled
+def update_bank(bank: Floats, chosen: Indices, measured: Floats, variances: Floats) -> None:
+    """Correct each subject by its chosen row of `measured`, unless that is -1."""
+    for subject in range(len(chosen)):
+        row = chosen[subject]
+        if row < 0:
+            continue
+        for regime in range(bank.shape[1]):
+            for axis in range(bank.shape[2]):
+                covariance = bank[subject, regime, axis, COVARIANCE]
+                variance = bank[subject, regime, axis, PLACE_VARIANCE]
+                information = 1 / (variance + variances[row, axis])
+                surprise = (measured[row, axis] - bank[subject, regime, axis, PLACE]) * information
+                kept = variances[row, axis] * information
+                bank[subject, regime, axis, PLACE] += variance * surprise
+                bank[subject, regime, axis, VELOCITY] += covariance * surprise
+                bank[subject, regime, axis, PLACE_VARIANCE] = variance * kept
+                bank[subject, regime, axis, COVARIANCE] = covariance * kept
+                bank[subject, regime, axis, VELOCITY_VARIANCE] -= covariance**2 * information
+
+
+@compiled
+def mix_bank(bank: Floats, beliefs: Floats, usual: Floats, change: float) -> None:
+    """Let each subject, with the chance `change`, take a regime afresh from the `usual` shares. Each of its
+    filters then takes in some of the others' estimates, as in an interacting multiple model filter."""
+    for subject in range(len(beliefs)):
+        for axis in range(bank.shape[2]):
+            place = velocity = place_variance = covariance = velocity_variance = 0.0
+            for regime in range(bank.shape[1]):
+                place += beliefs[subject, regime] * bank[subject, regime, axis, PLACE]
+                velocity += beliefs[subject, regime] * bank[subject, regime, axis, VELOCITY]
+            for regime in range(bank.shape[1]):
+                belief = beliefs[subject, regime]
+                off = place - bank[subject, regime, axis, PLACE]
+                faster = velocity - bank[subject, regime, axis, VELOCITY]
+                place_variance += belief * (bank[subject, regime, axis, PLACE_VARIANCE] + off * off)
+                covariance += belief * (bank[subject, regime, axis, COVARIANCE] + off * faster)
+                velocity_variance += belief * (
+                    bank[subject, regime, axis, VELOCITY_VARIANCE] + faster * faster
+                )
+            for regime in range(bank.shape[1]):
+                new = change * usual[regime]
+                new /= new + (1 - change) * beliefs[subject, regime] + 1e-300
+                off = place - bank[subject, regime, axis, PLACE]
+                faster = velocity - bank[subject, regime, axis, VELOCITY]
+                blend = (
+                    off,
+                    faster,
+                    place_variance - bank[subject, regime, axis, PLACE_VARIANCE] + (1 - new) * off * off,
+                    covariance - bank[subject, regime, axis, COVARIANCE] + (1 - new) * off * faster,
+                    velocity_variance
+                    - bank[subject, regime, axis, VELOCITY_VARIANCE]
+                    + (1 - new) * faster**2,
+                )
+                for k in range(5):
+                    bank[subject, regime, axis, k] += new * blend[k]
+        for regime in range(bank.shape[1]):
+            beliefs[subject, regime] += change * (usual[regime] - beliefs[subject, regime])

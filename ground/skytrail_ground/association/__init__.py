@@ -1,0 +1,1 @@
+"""Links the detections of a whole recording into tracks, knowing what comes later."""

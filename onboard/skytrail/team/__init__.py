@@ -1,0 +1,1 @@
+"""Tracks every athlete in the picture, frame by frame."""

@@ -1,0 +1,48 @@
+"""The detections of a whole recording, and the online tracker run over them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from skytrail.arrays import Floats, Indices
+from skytrail.team.roster import COLUMNS
+from skytrail.team.settings import TeamSettings
+from skytrail.team.tracker import TeamTracker
+
+TRACK_COLUMNS = ("frame", *COLUMNS)
+"""Here `detection` is a row of the whole recording's."""
+
+_DETECTION = TRACK_COLUMNS.index("detection")
+_FRAMES_AT_ONCE = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Parallel arrays, in order of frame."""
+
+    frames: Indices
+    """From 1."""
+    boxes: Floats
+    scores: Floats
+    fps: float
+    frame_count: int
+
+
+def track_recording(
+    detections: Detections, settings: TeamSettings, *, backwards: bool = False
+) -> Iterator[Floats]:
+    """Rows of TRACK_COLUMNS, for many frames at a time."""
+    tracker, boxes, scores = TeamTracker(detections.fps, settings), detections.boxes, detections.scores
+    every_frame = np.arange(1, detections.frame_count + 1)[:: -1 if backwards else 1]
+    for at in range(0, len(every_frame), _FRAMES_AT_ONCE):
+        frames = every_frame[at : at + _FRAMES_AT_ONCE]
+        firsts, stops = detections.frames.searchsorted([frames, frames + 1])
+        tables = [
+            tracker.update(boxes[a:b], scores[a:b])
+            for a, b in zip(firsts.tolist(), stops.tolist(), strict=True)
+        ]
+        counts = [len(table) for table in tables]
+        rows = np.column_stack([frames.repeat(counts), np.concatenate(tables)])
+        rows[:, _DETECTION] += firsts.repeat(counts) * (rows[:, _DETECTION] >= 0)
+        yield rows

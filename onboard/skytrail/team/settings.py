@@ -1,0 +1,113 @@
+"""What the team tracker assumes. Lengths are in diagonals of an athlete's box, and evidence in log-odds."""
+
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from skytrail.arrays import Floats
+from skytrail.settings import Table
+
+Records: TypeAlias = NDArray[Any]
+"""An array with named fields, which compiled code reads by name."""
+
+X, BOTTOM, TOP, WIDTH = range(4)
+"""The axes that are filtered. Feet and head are kept apart, since a raised arm or a hidden leg moves one."""
+
+Positive = Annotated[float, Field(gt=0, le=1e3)]
+Weight = Annotated[float, Field(ge=0, le=1e3)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Regime(Table):
+    """One way of moving, with the Kalman noise and the cIoU weight that suit it."""
+
+    share: Positive = 1.0
+    """How common it is, against the others."""
+    memory_s: Positive
+    """How long a velocity lasts."""
+    speed: Positive
+    """The spread of the speed across the picture, in lengths a second."""
+    wander: Positive
+    """How far the box strays from its course in a second."""
+    morph: Positive
+    """How far its width and its top stray besides."""
+    aspect_weight: Weight = 1.0
+
+
+class TeamSettings(Table):
+    regimes: dict[str, Regime] = Field(
+        default={
+            "steady": Regime(memory_s=4.0, speed=0.4, wander=0.03, morph=0.05),
+            "agile": Regime(memory_s=0.6, speed=0.7, wander=0.07, morph=0.15),
+            "bursting": Regime(memory_s=0.2, speed=1.0, wander=0.2, morph=0.4),
+        },
+        min_length=1,
+        max_length=8,
+    )
+    regime_s: Positive = 1.0
+    """How long an athlete keeps to one."""
+    vertical_share: Positive = 0.4
+    """Of a regime's speed and wander."""
+    top_share: Positive = 0.6
+    """Of a regime's morph."""
+    morph_memory_s: Positive = 0.15
+    morph_speed: Positive = 2.0
+    length_s: Positive = 0.5
+    """Over which an athlete's length is averaged."""
+
+    noise_x: Positive = 0.012
+    noise_y: Positive = 0.012
+    noise_width: Positive = 0.025
+    weak_noise: Weight = 3.0
+    """A detection that scores 0 would be this much noisier again than one that scores 1."""
+    noise_s: Positive = 0.3
+    """How soon a noisier detector is found out."""
+    even_agreement: Share = 0.1
+    """The mean product of the signs of successive misses, where the noise is right."""
+
+    base_evidence: Weight = 6.0
+    motion_weight: Weight = 0.5
+    overlap_weight: Weight = 4.0
+    distance_weight: Weight = 1.0
+    """Of the centres' distance, within the cIoU."""
+    score_weight: Weight = 1.0
+    score_change_weight: Weight = 4.0
+    """Scores fall slowly as someone is hidden, so they tell the one in front from the one behind."""
+    score_s: Positive = 0.05
+    unseen_weight: Weight = 0.5
+    likeness_weight: Weight = 8.0
+    even_likeness: Share = 0.7
+    look_s: Positive = 1.0
+
+    least_score: Share = 0.1
+    strong_score: Share = 0.5
+    weak_evidence: Weight = 3.0
+    """What a weaker detection needs."""
+    birth_score: Share = 0.5
+    birth_overlap: Share = 0.7
+    """A detection with more than this IoU with a tracked one starts no track."""
+    proof_s: Positive = 0.05
+    """How long a new track must be seen, with a perfect score, before it is reported."""
+    coast_s: Weight = 0.1
+    """How long an unseen athlete is still reported."""
+    coast_score: Share = 0.7
+    """If their score was at least this."""
+    forget_s: Positive = 3.0
+
+    def motion_models(self) -> Floats:
+        """As `kalman.predict_bank` takes them."""
+        models = np.empty((len(self.regimes), 4, 3))
+        for model, regime in zip(models, self.regimes.values(), strict=True):
+            model[X] = regime.memory_s, regime.speed, regime.wander
+            model[BOTTOM] = model[TOP] = model[X] * (1, self.vertical_share, self.vertical_share)
+            model[TOP, 2] = np.hypot(model[TOP, 2], self.top_share * regime.morph)
+            model[WIDTH] = self.morph_memory_s, self.morph_speed * regime.morph, regime.morph
+        return models
+
+
+def record(settings: Table) -> Records:
+    """The numbers among some settings, as one record."""
+    values = {name: value for name, value in settings if isinstance(value, int | float)}
+    return np.array([tuple(values.values())], [(name, float) for name in values])
