@@ -40,7 +40,7 @@ from skytrail_hil.world import Pose
 _RESULTS = ("truth.json", "drone.toml", "camera.yaml", LOG_NAME, "video.mp4", "target.csv", "commands.csv")
 _TABLE_M = 1.5
 _MOST_CROOKED_DEG = 3.0
-_LATENCY_MS = (60.0, 220.0)
+_LATENCY_MS = (80.0, 240.0)
 _JITTER_S = 0.002
 
 
@@ -121,16 +121,17 @@ class Bench:
 
     def _film(self, cable: Background[tuple[float, bytes]], exposures: Iterator[_Exposure]) -> None:
         """Drawing and encoding take place within the latency, and add nothing to it."""
-        due_s = 0.0
+        due_s, fps = 0.0, self._stage.scenario.camera.fps
 
         def frames() -> Iterator[Frame]:
             nonlocal due_s
             for exposure in exposures:
                 frame = self._developed(exposure)
-                due_s = frame.time_s
+                # FFmpeg gives up a frame only when the next one begins, which is part of the latency.
+                due_s = frame.time_s - 1 / fps
                 yield frame
 
-        rtsp.send_video(lambda data: cable.offer((due_s, data)), self._stage.scenario.camera.fps, frames())
+        rtsp.send_video(lambda data: cable.offer((due_s, data)), fps, frames())
 
     def _expose(self, now_s: float) -> _Exposure | None:
         fps = self._stage.scenario.camera.fps

@@ -74,9 +74,8 @@ def solve_mounting(recording: Recording) -> Mounting:
     if len(np.unique(frames[0, rows])) < _FEWEST_PAIRS:
         raise SkytrailError("the gimbal reported its attitude too seldom; run skytrail check")
     rows = rows[:: math.ceil(len(rows) / _MOST_MATCHES)]
-    problem = _Problem(
-        recording, arrived_s[:, rows], rays[:, rows], pixels[:, rows, 1] / recording.lens.height - 0.5
-    )
+    heights = pixels[:, rows, 1] / recording.lens.height - 0.5
+    problem = _Problem(recording, arrived_s[:, rows], rays[:, rows], heights)
     unknowns, sigmas = _adjust(problem, start, np.array([0, 0, 0, latency_s, 0, 0]))
     return Mounting(
         angles_deg=(start * Rotation.from_rotvec(unknowns[:3])).as_euler("ZYX", degrees=True)[::-1],

@@ -35,7 +35,12 @@ def _refuse_if_wrong(found: Mounting) -> None:
     if not found.residual_px < _UNEXPLAINED * found.motion_px:
         raise SkytrailError(
             f"the picture does not turn as the gimbal reports (residual {found.residual_px:.0f} px); switch "
-            f"off the camera's stabilisation, check that its picture is not mirrored, and {_AGAIN}"
+            f"off the camera's stabilisation, and {_AGAIN}"
+        )
+    if abs(found.angles_deg[2]) > 90:
+        # The one turns just as the other would.
+        raise SkytrailError(
+            "the picture is mirrored, or the camera looks backwards from its gimbal; mend that"
         )
     if not abs(found.zoom - 1) < _USELESS_ZOOM:
         raise SkytrailError(f"{_zoom(found)}; calibrate the lens at this zoom, and set camera.lens")

@@ -17,7 +17,7 @@ _WEAK_RMS_PX, _USELESS_RMS_PX = 0.8, 3.0
 """For pictures up to 1920 px across, and in proportion above."""
 _WEAK_TILT_DEG, _USELESS_TILT_DEG = 30.0, 6.0
 _ENOUGH_VIEWS = 10
-_CORNER = 0.3
+_CORNER = 0.35
 """Of the way from each corner of the picture to its centre."""
 _NAMED = 4
 _TILT = "lean it by 30 to 45 degrees to the left, to the right, up and down"
