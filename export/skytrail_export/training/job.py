@@ -96,9 +96,7 @@ class Lesson:
 
     def __init__(self, job: Job, dataset: Dataset, size_px: int) -> None:
         self._job, self._cutter = job, Cutter(dataset, size_px)
-        self._held_out = [
-            split for split in ("val", "test") if any(one.labels for one in dataset.part(split))
-        ]
+        self.held_out = [split for split in ("val", "test") if any(one.labels for one in dataset.part(split))]
         self.patches = self._cutter.patches(dataset.part("train"))
         self._exhibits = cache(lambda split, count: self._cutter.exhibits(dataset.part(split), count))
 
@@ -108,21 +106,16 @@ class Lesson:
             network, self.patches, hyper, (recipe.batch, self._cutter.size_px), recipe.epochs, recipe.seed
         )
 
-    def glance(self, network: Any) -> Scores | None:
-        """A rough score on `val`, cheap enough for every epoch. None if there is no such split."""
+    def glance(self, network: Any) -> Scores:
+        """A rough score on `val`, cheap enough for every epoch."""
         count = min(max(round(_GLANCED_SHARE * len(self.patches)), _FEWEST_GLANCED), _WINDOWS_TO_SCORE)
-        return (
-            score(network, self._exhibits("val", count), self._job.athletes)
-            if "val" in self._held_out
-            else None
-        )
+        return self.score(network, "val", count)
+
+    def score(self, network: Any, split: str, count: int = _WINDOWS_TO_SCORE) -> Scores:
+        return score(network, self._exhibits(split, count), self._job.athletes)
 
     def scores(self, network: Any) -> dict[str, dict[str, float]]:
-        """On `val` and `test`, where they hold something to find."""
-        return {
-            split: score(network, self._exhibits(split, _WINDOWS_TO_SCORE), self._job.athletes)._asdict()
-            for split in self._held_out
-        }
+        return {split: self.score(network, split)._asdict() for split in self.held_out}
 
 
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:

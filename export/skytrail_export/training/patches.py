@@ -28,7 +28,7 @@ _SHORTEST_PX = 6
 _AIMED_FOR_A_TILE = 3
 _MOST_TURN_RAD = math.radians(31)
 """The tracker turns further only to bring an athlete upright."""
-_MOST_REPEATS = 16
+_MOST_REPEATS = 8
 _JPEG_QUALITY = 95
 
 _Cut = TypeVar("_Cut")

@@ -110,7 +110,7 @@ def _learn(
         first, started_s = fit.epoch, time.monotonic()
         try:
             for loss in fit.epochs():
-                scores = lesson.glance(fit.averaged)
+                scores = lesson.glance(fit.averaged) if "val" in lesson.held_out else None
                 progress.report["epochs"].append({"loss": loss} | (scores._asdict() if scores else {}))
                 progress.keep_if_due(fit)
                 left_s = round((time.monotonic() - started_s) * (epochs - fit.epoch) / (fit.epoch - first))

@@ -22,7 +22,8 @@ from skytrail_export.training.options import Recipe
 from skytrail_export.training.score import Scores
 from skytrail_export.tuning.options import Search
 from skytrail_export.tuning.problem import Goal, Problem, report
-from skytrail_export.tuning.study import run_study
+from skytrail_export.tuning.study import Outcome, run_study
+from skytrail_export.tuning.worker import INITIAL
 from skytrail_export.weights import open_weights
 
 HYPER, FRONT = "hyper.toml", "front"
@@ -37,7 +38,7 @@ _TIMED_RUNS = 200
 
 
 class Trials:
-    """Trains a network for each trial, and keeps in `folder` those that no other has beaten."""
+    """Trains a network for each trial, and keeps in `folder` the first and those that none has beaten."""
 
     def __init__(self, job: Job, dataset: Dataset, objective: Objective, folder: Path) -> None:
         self._job, self._goals, self._folder = job, _GOALS[objective], folder
@@ -61,16 +62,23 @@ class Trials:
         """That of a finished trial. It is trained again if it is not here, as when another machine ran it."""
         if (path := self._path(trial.number)).exists():
             with open_weights(path) as weights:
-                return weights.network
+                return weights.network.to(self._job.device)
         print(f"Training trial {trial.number} again for its weights", flush=True)
         return self.train(trial)
 
-    def tidy(self, study_trials: list[FrozenTrial], front: list[FrozenTrial]) -> None:
-        beaten = {one.number for one in study_trials if one.state.is_finished()} - {
-            one.number for one in front
+    def compared(self, outcome: Outcome) -> dict[str, dict[str, Any]]:
+        """The initial and the tuned network on each held-out split. Nothing before this looks at `test`."""
+        return {
+            name: {"trial": trial.number} | self.lesson(trial).scores(self.network(trial))
+            for name, trial in (("initial", outcome.initial), ("tuned", outcome.best))
+            if trial
         }
-        for number in beaten:
-            self._path(number).unlink(missing_ok=True)
+
+    def tidy(self, trials: list[FrozenTrial], front: list[FrozenTrial]) -> None:
+        kept = {trial.number for trial in front}
+        for trial in trials:
+            if trial.state.is_finished() and trial.number not in kept and INITIAL not in trial.user_attrs:
+                self._path(trial.number).unlink(missing_ok=True)
 
     def _path(self, number: int) -> Path:
         return self._folder / f"trial-{number}.pt"
@@ -89,12 +97,10 @@ class Trials:
 
     def _evaluate(self, trial: optuna.Trial) -> list[float]:
         self.tidy(trial.study.get_trials(deepcopy=False), trial.study.best_trials)
-        network = self.train(trial)
-        figures = self.lesson(trial).scores(network)
+        figures = self.lesson(trial).score(self.train(trial), "val")._asdict()
         if len(self._goals) > 1:
-            figures["val"]["latency_ms"] = self._latency_ms(trial)
-        trial.set_user_attr("scores", figures)
-        return [figures["val"][goal.name] for goal in self._goals]
+            figures["latency_ms"] = self._latency_ms(trial)
+        return [figures[goal.name] for goal in self._goals]
 
     def _latency_ms(self, trial: optuna.Trial) -> float:
         """Only the size moves it. One timing serves each size, so that noise puts no trial on the front."""
@@ -126,11 +132,9 @@ def tune(recipe: Recipe, objective: Objective, search: Search) -> None:
     write_hyper(out / HYPER, hyper)
     save_weights(trials.network(outcome.best), size_px, out / WEIGHTS)
     job.export(out, size_px)
-    summary: dict[str, Any] = {"version": 1, "size": size_px}
-    for name, trial in (("initial", outcome.initial), ("tuned", outcome.best)):
-        scores = trial.user_attrs.get("scores", {}) if trial else {}
-        summary[name] = {"trial": trial and trial.number} | scores
+    compared = trials.compared(outcome)
+    for name, scores in compared.items():
         if "test" in scores:
             print(f"On test, which the search never saw, {name}: {Scores(**scores['test'])}")
-    write_summary(out, summary)
+    write_summary(out, {"version": 1, "size": size_px} | compared)
     print(f"Wrote {out / MODEL} ({size_px} px), {out / WEIGHTS} and {out / HYPER}")
