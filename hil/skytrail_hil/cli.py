@@ -16,7 +16,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, help="Try the flig
 
 _SCENARIO_HELP = (
     "A TOML file, or slalom, giant-slalom, downhill, crossing, occlusion, fall, no-terrain, "
-    "alpine-dem or ski-gnss."
+    "halfpipe, alpine-dem or ski-gnss."
 )
 _FAULT_HELP = (
     "frozen-camera, dead-camera, late-video, lost-link, delay, packet-loss, gnss-jump, stuck-gimbal, "
