@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Indices, compiled
 from skytrail_calibration.shoot import NO_TRACK
-from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings, is_near
+from skytrail_ground.fusion.sightings import MIDDLE_M, SIZE_ERROR, Floor, Sightings, is_near
 from skytrail_ground.fusion.triangulate import GATE_SIGMAS, meetings
 
 TICK_S = 0.1
@@ -129,13 +129,18 @@ def _near_a_wall(rays: TickRays, floor: Floor, range_m: Floats) -> NDArray[np.bo
 
 def measured(floor: Floor, met: Candidates) -> Floor:
     """Snow lies on the terrain and heights have several zeros, so see how high people really are."""
-    clearance_m = floor.clearance_m(met.position_m)
-    clearance_m = clearance_m[np.isfinite(clearance_m)]
-    if len(clearance_m) < _ENOUGH_TO_MEASURE:
+    met = Candidates(*(column[np.isfinite(floor.clearance_m(met.position_m))] for column in met))
+    if len(met.tick) < _ENOUGH_TO_MEASURE:
         return floor
-    usual_m = float(np.median(clearance_m))
-    sigma_m = max(1.5 * float(np.median(np.abs(clearance_m - usual_m))), _LEAST_FLOOR_SIGMA_M)
-    return replace(floor, height_m=floor.height_m + usual_m, sigma_m=sigma_m)
+    clearance_m = floor.clearance_m(met.position_m)
+    apart_m = np.abs(clearance_m - np.median(clearance_m))
+    # Of those on the ground, the higher ones are upright.
+    upright_m = float(np.percentile(clearance_m[apart_m <= max(MIDDLE_M, apart_m.min())], 70))
+    error_m = float(np.sqrt(np.median(floor.variance_m2(met.position_m, met.covariance_m2))))
+    if error_m > floor.sigma_m / 2 and abs(upright_m) < GATE_SIGMAS * np.hypot(error_m, floor.sigma_m):
+        return floor
+    sigma_m = max(1.5 * float(np.median(apart_m)), error_m, _LEAST_FLOOR_SIGMA_M)
+    return replace(floor, height_m=floor.height_m + upright_m, sigma_m=sigma_m)
 
 
 def doubted_off_the_floor(met: Candidates, floor: Floor) -> Candidates:

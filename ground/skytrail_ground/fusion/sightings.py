@@ -77,6 +77,11 @@ class Floor:
         north, east = self.ground.slope(points_m @ ENU_FROM_NED).T
         return np.column_stack([-east, -north, np.ones(len(points_m))])
 
+    def variance_m2(self, points_m: Floats, covariance_m2: Floats) -> Floats:
+        """Of the clearance of uncertain points."""
+        normal = self.normal(points_m)
+        return np.asarray(np.einsum("ni,nij,nj->n", normal, covariance_m2, normal))
+
     def meet(self, origins_m: Floats, directions: Floats, sigma_rad: Floats) -> tuple[Floats, Floats]:
         """The range at which each ray comes down to it, and that range's error. NaN where it is no use.
 

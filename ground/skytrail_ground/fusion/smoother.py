@@ -16,7 +16,7 @@ from skytrail_ground.fusion.terms import Bearings, Ranges, Stiffness, Term
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
 _ROUNDS = 6
-_ALONE_S = 4.0
+_ALONE_S = 0.5
 _FIRST_GUESS_M = 100.0
 """A faint pull to the chain, so that no direction is ever left free."""
 
@@ -62,8 +62,7 @@ def _ranges(
     ticks_s, terms = chain.tick * TICK_S, list[Ranges]()
     grounded = np.zeros(len(ticks_s), bool)
     if floor:
-        normal = floor.normal(chain.position_m)
-        variance_m2 = np.einsum("ni,nij,nj->n", normal, chain.covariance_m2, normal) + floor.sigma_m**2
+        variance_m2 = floor.variance_m2(chain.position_m, chain.covariance_m2) + floor.sigma_m**2
         clearance_m = np.abs(floor.clearance_m(chain.position_m))
         grounded = (clearance_m < 2 * np.sqrt(variance_m2)) & ~chain.by_size
         if grounded.any():

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from skytrail.arrays import Floats, Indices
 from skytrail_ground.fusion.skyline import Equations, Solution
@@ -42,16 +41,6 @@ class Samples:
     def value(self, unknowns: Floats) -> Floats:
         return np.asarray(np.einsum("nk,nka->na", self._weights, unknowns[self._columns]))
 
-    def steadied(self, unknowns: Floats, over_s: float) -> Floats:
-        """With what changes within about that time smoothed away."""
-        columns, reach = self._spline.columns, int(3 * over_s / KNOT_S)
-        points = np.pad(
-            unknowns[columns].reshape(-1, 3), ((reach, reach), (0, 0)), "reflect", reflect_type="odd"
-        )
-        steady = unknowns.copy()
-        steady[columns] = gaussian_filter1d(points, over_s / KNOT_S, axis=0)[reach:-reach].ravel()
-        return self.value(steady)
-
     def along(self, directions: Floats) -> tuple[Indices, Floats]:
         """The columns and values of its component along each of (n, 3) directions."""
         values = self._weights[:, :, None] * directions[:, None, :]
@@ -80,6 +69,10 @@ class Drift:
         """The columns and values of the error at each of its times, multiplied by its effect there."""
         columns = self.columns[self._before[:, None] + (0, 1)]
         return columns, np.column_stack([(1 - self._share) * effect, self._share * effect])
+
+    def value(self, unknowns: Floats) -> Floats:
+        columns, values = self.times(1.0)
+        return np.asarray((values * unknowns[columns]).sum(axis=1))
 
     def equations(self) -> Equations:
         kept = np.exp(-np.diff(self._knots, prepend=-np.inf) * self._pace.step_s / self._pace.memory_s)

@@ -2,7 +2,7 @@
 
 Each term gives its equations about the line as it stands, then learns its variance from the next solution.
 
-A line that is nearer to a camera is smaller, and so smoother. Where one camera is alone for long, the fit
+A line that is nearer to a camera is smaller, and so smoother. Where one camera is alone, the fit
 would use any slow error as an excuse to creep up to it. So there those errors are held at what the stretches
 with several cameras say of them, and are let loose only to find the uncertainty.
 """
@@ -36,7 +36,6 @@ _CLOCK, _CLOCK_SIGMA_S = Pace(2.0, 20.0, most=10.0), 0.002
 _ATTITUDE, _GNSS = Pace(4.0, 300.0), Pace(2.0, 100.0)
 _SNOW, _FLOOR_NOISE_M = Pace(1.0, 40.0), 0.15
 _SIZE, _SIZE_NOISE, _SIZE_FRAMES = Pace(2.0, 30.0), 0.7, 90
-_TURNS_S = 1.0
 
 _Part = tuple[Indices, Floats]
 _Mask = NDArray[np.bool_]
@@ -86,16 +85,22 @@ class Bearings:
         return self._trust > 0
 
     def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
-        seen, position_m = self.seen, self._position.value(unknowns)
-        offset_m, velocity_m_s = position_m - seen.origin_m, self._velocity.value(unknowns)
+        seen, velocity_m_s = self.seen, self._velocity.value(unknowns)
+        # An error in the camera's place is the same to it as the opposite one in the athlete's.
+        off_m = (
+            np.array([drift.value(unknowns) for drift in self._place]).T * seen.position_sigma_m
+            if seen.moving
+            else 0.0
+        )
+        position_m = self._position.value(unknowns) + off_m
+        offset_m = position_m - seen.origin_m
         depth_m = np.maximum(_dot(offset_m, seen.direction), 0.1)
         weight, held = self._trust / (self._variance * seen.sigma_rad**2), self._alone & (not loose)
-        # Slopes that swung with each turn would let the line trade its range for gentler turns.
-        sight = self._position.steadied(unknowns, _TURNS_S) - seen.origin_m if seen.moving else offset_m
-        range_m = np.linalg.norm(sight, axis=1, keepdims=True)
-        gradients = across(sight / range_m) / range_m[:, None]
         self._last = []
-        for axis, gradient in enumerate(gradients.swapaxes(0, 1)):
+        for axis, aside in enumerate(self._across):
+            # The angle itself, and not the distance from the ray, which would draw the line to the camera.
+            angle = _dot(offset_m, aside) / depth_m
+            gradient = (aside - angle[:, None] * seen.direction) / depth_m[:, None]
             free = [
                 self._position.along(gradient),
                 *(aim.times(seen.sigma_rad / 2) for aim in self._aim[axis]),
@@ -104,7 +109,7 @@ class Bearings:
             if seen.moving:
                 slow.append(self._attitude[axis].times(seen.attitude_sigma_rad))
                 slow += map(Drift.times, self._place, (gradient * seen.position_sigma_m).T)
-            target = _dot(gradient, position_m) - _dot(offset_m, self._across[axis]) / depth_m
+            target = _dot(gradient, position_m) - angle
             self._last.append(_equations(free, slow, held, unknowns, target, weight))
         return self._last
 

@@ -8,7 +8,7 @@ from skytrail_ground.fusion.sightings import Floor, Sightings
 from skytrail_ground.fusion.trajectory import Trajectory
 
 ORIGIN = LocalFrame(46.5, 8.0, 2000.0)
-GRADE, HIPS_M = 0.35, 0.8
+GRADE, HIPS_M = 0.35, 0.75
 TERRAIN = Terrain(ORIGIN, 2000 - GRADE * np.arange(-200.0, 601, 10)[:, None] + np.zeros(41), -200, -200, 10)
 FLOOR = Floor(TERRAIN.in_frame(ORIGIN))
 CAMERAS = {"left": (-40, 150, -30), "right": (45, 110, -20), "top": (10, -50, 35)}
@@ -20,8 +20,10 @@ def on_slope(east, north):
 
 
 def racer(time_s):
-    """Northward at 15 m/s, in turns of 1.3 s that pull 1.8 g."""
-    return on_slope(3 * np.sin(2.4 * time_s), 15 * time_s)
+    """Northward at 15 m/s, in turns of 1.3 s that pull 1.8 g, and sinking as they lean."""
+    east_m = 3 * np.sin(2.4 * time_s)
+    sunk_m = HIPS_M * (1 - 9.81 / np.hypot(9.81, 2.4**2 * east_m))
+    return on_slope(east_m, 15 * time_s) - np.multiply.outer(sunk_m, [0, 0, 1])
 
 
 def velocity(path, time_s):
