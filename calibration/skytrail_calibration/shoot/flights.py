@@ -9,6 +9,7 @@ import numpy as np
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
+from skytrail.flight.locate import MIDDLE_SHARE
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.record import topics
@@ -22,6 +23,7 @@ _ERROR_M = {"rtk_fixed": (0.03, 0.05), "rtk_float": (0.4, 0.6), "differential": 
 _PLAIN_ERROR_M = (1.5, 2.5)
 """Horizontal and vertical, for a receiver that does not say."""
 _ATTITUDE_SIGMA_RAD = math.radians(0.5)
+_STATURE_M = 1.7
 _UTC_SIGMA_S = 0.05
 """The autopilot's time comes over the link, and the camera's latency is only assumed."""
 
@@ -121,10 +123,10 @@ def _gnss_error_m(gnss: dict[str, Any]) -> tuple[float, float]:
 
 
 def _range(position_ned_m: list[float], estimate: dict[str, Any]) -> tuple[float, float]:
-    """Nearly all of the estimate's variance lies along the ray."""
-    return math.dist(position_ned_m, estimate["position_ned_m"]), math.sqrt(
-        sum(estimate["covariance_m2"][::4])
-    )
+    """The estimate is of the feet, and nearly all of its variance lies along the ray."""
+    north_m, east_m, down_m = estimate["position_ned_m"]
+    middle_ned_m = north_m, east_m, down_m - MIDDLE_SHARE * _STATURE_M
+    return math.dist(position_ned_m, middle_ned_m), math.sqrt(sum(estimate["covariance_m2"][::4]))
 
 
 def _tracks(time_s: Floats) -> Floats:
