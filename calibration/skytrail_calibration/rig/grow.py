@@ -10,7 +10,7 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail_calibration.rig import sweep
 from skytrail_calibration.rig.adjust import Fit, adjust, with_uneven_clock
-from skytrail_calibration.rig.choose import Doubt, Hints, choose
+from skytrail_calibration.rig.choose import SURE_S, Doubt, Hints, choose
 from skytrail_calibration.rig.frame import UP, Frame, Reference, framed
 from skytrail_calibration.rig.marks import marked_pose
 from skytrail_calibration.rig.meet import Beams, cast, joined, meet
@@ -20,7 +20,6 @@ from skytrail_calibration.rig.tracks import TICK_S, Track
 from skytrail_calibration.rig.unknowns import lens_sigmas, stepped_lens
 from skytrail_calibration.shoot import Shoot
 
-_SURE_S = 20.0
 _TIGHT_S = 1.0
 """A hint with no more reach than this puts a flight on the rig's clock by itself."""
 _PAUSE_S = 60.0
@@ -135,10 +134,10 @@ class Growth:
             else:
                 options = list(self._at_known_poses(name, ranged)) or list(self._resected(name, ranged))
             found += sorted(options, key=lambda one: one.support_s)[-1:]
-            if by_bare_rays and found and found[-1].support_s >= _SURE_S:
+            if by_bare_rays and found and found[-1].support_s >= SURE_S:
                 break
         found.sort(key=lambda one: -one.support_s)
-        sure = [one for one in found if one.support_s >= min(_SURE_S, found[0].support_s / 2)]
+        sure = [one for one in found if one.support_s >= min(SURE_S, found[0].support_s / 2)]
         return sure[:1] if by_bare_rays else sure
 
     def _chosen(self, name: str, matches: list[Match], hints: Hints, *others: str) -> Match | None:
@@ -178,7 +177,11 @@ class Growth:
 
     def _prior(self, name: str, known: int) -> Prior:
         is_settled = self._fresh(name).lens != self.tracks[name].lens
-        return Prior(known, zoom_sigma=1e-4 if is_settled else float(lens_sigmas(self.tracks[name])[0]))
+        return Prior(
+            known,
+            is_metric=self.frame.scale_known,
+            zoom_sigma=1e-4 if is_settled else float(lens_sigmas(self.tracks[name])[0]),
+        )
 
     def _found(self, name: str, match: Match) -> _Found:
         camera = self._fresh(name)

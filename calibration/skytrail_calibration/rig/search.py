@@ -28,6 +28,7 @@ _PEAKS, _PEAK_TICKS = 14, 4
 _POSES_A_PEAK = 2
 _RATE_SIGMA = 1e-3
 """Enough for 29.97 frames a second that were taken for 30."""
+_SMALLEST_ATHLETE_M = 0.5
 _FREE = 1e6
 _DICE = np.random.default_rng(0).random((32, 12))
 """The same throws for every offset and every run."""
@@ -50,6 +51,8 @@ class Prior:
     position_sigma_m: float = _FREE
     angle_sigma_rad: float = _FREE
     zoom_sigma: float = 1e-4
+    is_metric: bool = False
+    """Whether the anchors are in metres."""
     range_m: float = 30.0
     """To the athlete, roughly."""
 
@@ -82,7 +85,7 @@ class Match:
 
 
 def search(anchors: Beams, track: Track, lens: Camera, prior: Prior, window: Window | None) -> list[Match]:
-    anchors, probes = anchors[anchors.motion > _LEAST_MOTION], _probes(track, lens)
+    anchors, probes = anchors[anchors.motion > _LEAST_MOTION], _probes(track, lens, is_metric=prior.is_metric)
     if not (len(anchors) and len(probes)):
         return []
     sides = _sides(anchors, probes)
@@ -101,10 +104,21 @@ def search(anchors: Beams, track: Track, lens: Camera, prior: Prior, window: Win
     return found
 
 
-def _probes(track: Track, lens: Camera) -> Floats:
+def _probes(track: Track, lens: Camera, *, is_metric: bool) -> Floats:
     rays = lens.rays(track.pixel)
     turn = (lens.rays(track.pixel + 0.01 * track.velocity_px_s) - rays) / 0.01
-    columns = [rays, turn, track.sigma_px / lens.fx, track.motion, track.tick * TICK_S, track.tracklet]
+    nearest_m = np.where(
+        (track.size_px > 1) & is_metric, _SMALLEST_ATHLETE_M * lens.fx / track.size_px.clip(1), 0
+    )
+    columns = [
+        rays,
+        turn,
+        track.sigma_px / lens.fx,
+        nearest_m,
+        track.motion,
+        track.tick * TICK_S,
+        track.tracklet,
+    ]
     return np.column_stack(columns)[track.motion > _LEAST_MOTION]
 
 
@@ -222,9 +236,13 @@ def _judged(sides: Sides, guess: Floats, known: int, stride: int) -> Match | Non
     group, weight = group.astype(np.int64), np.minimum(pairs[:, sweep.MOTION], pairs[:, sweep.OWN_MOTION])
     # Loosely at first, for a poor lens, and then as tightly as most of what agrees allows.
     limit = (0.03 / float(np.median(sides.probes[:, sweep.OWN_SIGMA - sweep.PROBE]))) ** 2 + 16
+    # Of two people in one frame, only one can be the athlete.
+    order = np.lexsort((square, pairs[:, sweep.OWN_TIME]))
+    is_best = np.zeros(len(pairs), bool)
+    is_best[order[np.unique(pairs[order, sweep.OWN_TIME], return_index=True)[1]]] = True
     for _ in range(3):
         is_near = square < limit
-        agrees = is_near & (np.bincount(group, is_near) > 0.7 * np.bincount(group))[group]
+        agrees = is_best & is_near & (np.bincount(group, is_near) > 0.7 * np.bincount(group))[group]
         if weight[agrees].sum() * stride * TICK_S < LEAST_OVERLAP_S:
             return None
         limit = min(limit, max(36 * float(np.median(square[agrees])), 16))

@@ -33,6 +33,7 @@ _CAUCHY_SIGMAS = 3.0
 _LEAST_NOISE = 0.4
 """Of what the source claims. Without a floor, one of two views would take all of the other's error."""
 _BLOCK_S, _POSTURE_S, _RANGE_MEMORY_S = 2.0, 0.3, 10.0
+_WHOLE_SHARE, _CUT_WEIGHT = 0.9, 3.0
 _LOST_PX = 1e3
 _NUDGE_S = 1e-3
 _FEWEST_BLOCKS, _UNEVEN_SHARE = 8, 0.3
@@ -70,12 +71,21 @@ class Sightings:
         frame = np.unique(track.seen.time_s, return_inverse=True)[1]
         rows = np.flatnonzero((spline >= 0) & (frame % stride == 0))
         every = cls(track, track.seen[rows], track.seen_range_m[rows], spline[rows], stride * track.frame_s)
-        miss_px = np.linalg.norm(every.misses(camera, splines).pixel, axis=1)
+        misses = every.misses(camera, splines)
+        miss_px = np.linalg.norm(misses.pixel, axis=1)
         order = np.lexsort((miss_px, frame[rows]))
         nearest = order[np.unique(frame[rows][order], return_index=True)[1]]
-        return every[
-            nearest[miss_px[nearest] < _GATE_RAD * camera.lens.fx + 5 * every.seen.sigma_px[nearest]]
-        ]
+        near = nearest[miss_px[nearest] < _GATE_RAD * camera.lens.fx + 5 * every.seen.sigma_px[nearest]]
+        return every[near]._doubting_cut_boxes(np.linalg.norm(misses.point[near], axis=1))
+
+    def _doubting_cut_boxes(self, range_m: Floats) -> "Sightings":
+        """A box that is small for its range is cut by a crest or the picture's edge, and is off centre."""
+        size_px = self.seen.size_px.max(axis=1)
+        if self.track.view.flight or np.isnan(size_px).all():
+            return self
+        whole_px = np.nanmedian(size_px * range_m) / range_m
+        sigma_px = np.hypot(self.seen.sigma_px, _CUT_WEIGHT * np.fmax(_WHOLE_SHARE * whole_px - size_px, 0))
+        return replace(self, seen=replace(self.seen, sigma_px=sigma_px))
 
     def __len__(self) -> int:
         return len(self.seen)

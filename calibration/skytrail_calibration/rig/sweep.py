@@ -18,7 +18,7 @@ Vector: TypeAlias = tuple[float, float, float]
 
 # A pair's columns: an anchor's, then a probe's.
 ORIGIN, ALONG, RANGE, RANGE_SIGMA, SIGMA, MOTION, TIME, TRACKLET, PROBE = 0, 3, 6, 7, 8, 9, 10, 11, 12
-RAY, TURN, OWN_SIGMA, OWN_MOTION, OWN_TIME, OWN_TRACKLET, COLUMNS = 12, 15, 18, 19, 20, 21, 22
+RAY, TURN, OWN_SIGMA, NEAREST, OWN_MOTION, OWN_TIME, OWN_TRACKLET, COLUMNS = 12, 15, 18, 19, 20, 21, 22, 23
 # A guess starts with the rows of `enu_from_camera`.
 PLACE, OFFSET, RATE, ZOOM, GUESS = 9, 12, 13, 14, 15
 # What is known before the search. With `NO_RANGE`, the anchors are another camera's bare rays.
@@ -143,9 +143,14 @@ def _miss(pair: Floats, guess: Floats) -> tuple[Vector, float, float, float]:
         range_m = max(pull / square, 0.02 * math.sqrt(_dot(base, base)))
     point = _plus(base, range_m, along)
     nearness = 1 / math.sqrt(_dot(point, point))
-    sigma = math.sqrt(pair[OWN_SIGMA] ** 2 + (pair[SIGMA] * min(range_m * nearness, 10.0)) ** 2)
+    sigma = math.sqrt(pair[OWN_SIGMA] ** 2 + (pair[SIGMA] * min(range_m * nearness, 4.0)) ** 2)
     across = _times(1 / sigma, _plus(ray, -nearness, point))
-    return across, (range_m - pair[RANGE]) / pair[RANGE_SIGMA], sigma, range_m
+    astray = (range_m - pair[RANGE]) / pair[RANGE_SIGMA]
+    # Seen from close by, the anchors' errors are wide enough to fit anything.
+    too_near = pair[NEAREST] * nearness - 1 if pair[RANGE_SIGMA] < math.inf else 0.0
+    if too_near > 0:
+        astray += math.copysign(20 * too_near, astray)
+    return across, astray, sigma, range_m
 
 
 @compiled
@@ -450,7 +455,7 @@ def polish(sides: Sides, guess: Floats, prior: Floats, sigmas: Floats, stride: i
             damping = max(damping / 10, 1e-9)
         else:
             damping *= 30
-        narrower = min(scale, max(4.0, 0.6 * scale, 4 * spread))
+        narrower = min(scale, max(4.0, 0.6 * scale, 3 * spread))
         if 0 <= gain < 1e-4 * cost and narrower > 0.95 * scale:
             return
         scale = narrower

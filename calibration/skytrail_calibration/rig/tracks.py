@@ -26,7 +26,7 @@ _STILL, _MOVING = 0.004, 0.02
 _BEND_TICKS, _VELOCITY_NOISE, _LIVELY, _STEADY = 4, 4.0, 50.0, 0.15
 """Acceleration is taken over these ticks either way, and counts in full at this many deviations in s^2."""
 _BRISK_SHARE = 0.12
-_SAMPLES = ("tick", "tracklet", "pixel", "velocity_px_s", "sigma_px", "range_m")
+_SAMPLES = ("tick", "tracklet", "pixel", "velocity_px_s", "sigma_px", "size_px", "range_m")
 _MOST_PER_TICK = 4
 _ATHLETE_M, _SIZE_ERROR = 1.5, 0.3
 _TERRAIN_ERROR, _AIRBORNE_ERROR, _FURTHEST_M = 0.04, 0.2, 500.0
@@ -52,6 +52,8 @@ class Track:
     pixel: Floats
     velocity_px_s: Floats
     sigma_px: Floats
+    size_px: Floats
+    """The box's longer side, or 0."""
     range_m: Floats
 
     @cached_property
@@ -79,7 +81,7 @@ class Track:
         count = np.bincount(self.tracklet)
         pace = np.bincount(self.tracklet, self._speed_px_s * self.motion) / count.clip(1)
         kept = pace[self.tracklet] >= _BRISK_SHARE * pace[count >= 10].max(initial=0)
-        if self.view.flight or self.motion[~kept].sum() < 0.1 * self.motion.sum():
+        if self.view.flight or self.motion[~kept].sum() < self.motion[kept].sum():
             return self
         return replace(self, **{name: getattr(self, name)[kept] for name in _SAMPLES})
 
@@ -130,7 +132,7 @@ def track_of(view: View, ground: Ground | None = None) -> Track:
     tick, tracklet, value, slope = _smoothed(seen, np.nan_to_num(range_m[kept]), frame_s, jitter_px)
     fast = _fastest(tick, np.linalg.norm(slope[:, :2], axis=1))
     value, sigma_px = value[fast], np.maximum(value[fast, 2], jitter_px)
-    ranges_m = value[:, 3:].clip(0.01)
+    ranges_m = value[:, 4:].clip(0.01)
     return Track(
         view,
         lens,
@@ -143,6 +145,7 @@ def track_of(view: View, ground: Ground | None = None) -> Track:
         value[:, :2],
         slope[fast, :2],
         sigma_px,
+        value[:, 3],
         ranges_m,
     )
 
@@ -241,14 +244,16 @@ def _smoothed(
     row = np.arange(len(seen)).repeat(tick.shape[1])
     ahead = (seen.time_s[row] - tick.ravel() * TICK_S) / half_s
     row, sample, ahead = (part[abs(ahead) < 1] for part in (row, sample, ahead))
-    values = np.column_stack([seen.pixel, seen.sigma_px, range_m])[row]
+    values = np.column_stack([seen.pixel, seen.sigma_px, np.nan_to_num(seen.size_px).max(axis=1), range_m])[
+        row
+    ]
     powers = np.vander(ahead, 5, increasing=True)
     weight = 1 - ahead**2
     for _ in range(2):
-        terms = np.column_stack([powers, (powers[:, :3, None] * values[:, None]).reshape(-1, 15)])
+        terms = np.column_stack([powers, (powers[:, :3, None] * values[:, None]).reshape(-1, 18)])
         sums = np.array([np.bincount(sample, weight * term, len(keys)) for term in terms.T], float).T
         normal = sums[:, np.add.outer(range(3), range(3))] + np.diag([1e-9, 1e-6, 1e-3])
-        fit = np.linalg.solve(normal, sums[:, 5:].reshape(-1, 3, 5))
+        fit = np.linalg.solve(normal, sums[:, 5:].reshape(-1, 3, 6))
         off_px = np.einsum("ni,nij->nj", powers[:, :3], fit[sample, :, :2]) - values[:, :2]
         weight = (1 - ahead**2) / (1 + (off_px**2).sum(axis=1) / (4 * max(jitter_px, 0.5)) ** 2)
     is_surrounded = (np.bincount(sample, minlength=len(keys)) >= 4) & (abs(sums[:, 1]) < 0.3 * sums[:, 0])

@@ -30,6 +30,7 @@ _ADVICE = {
     "film some turns, or mark four surveyed points in its marks.csv",
     "several-offsets": "the track's rhythm fits several clock offsets{apart}; film another run without "
     "stopping the cameras, or record sound",
+    "survey": "its track does not fit where survey.csv puts it; check that row, or remove it",
     "several-poses": "the track that it shares is too flat or short to tell where it stands; film another "
     "line, let a third camera see the same stretch, or mark four surveyed points in its marks.csv",
 }
