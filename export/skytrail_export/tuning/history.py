@@ -52,7 +52,7 @@ def read_history(trials: Sequence[FrozenTrial], directions: Sequence[StudyDirect
     points = np.where(known, points, average)
     finished = np.array([trial.state.is_finished() for trial in trials], bool)
     costs = _costs([trial for trial in trials if trial.state.is_finished()], signs(directions))
-    failed = np.isnan(costs).any(axis=1)
+    failed = np.asarray(np.isnan(costs).any(axis=1))
     costs[failed] = 0 if failed.all() else costs[~failed].max(axis=0)
     return History(points[finished], costs, failed, points[~finished])
 

@@ -21,7 +21,7 @@ def propose(history: History, budget: int, rng: np.random.Generator, *, relocate
     (rounds, member), size = divmod(history.count, POPULATION), history.points.shape[1]
     points, costs = 2 * history.points[: rounds * POPULATION] - 1, history.costs[: rounds * POPULATION]
     if len(points) < POPULATION:
-        return rng.random(size)
+        return rng.random((size,))
     leaders = points[_leaders(costs, rng)]
     troop, x = points[-POPULATION:], points[-POPULATION + member]
     if relocate:

@@ -49,7 +49,7 @@ def propose(history: History, cube: Cube, budget: int, rng: np.random.Generator)
     troop = screen.points[np.argsort(screen(screen.points, 0.0))[:_TROOP]]
     radius = max(math.sqrt(troop[:LEADERS, ~cube.is_choice].var(axis=0).sum() / cube.size), _RADIUS_PER_F * f)
     elbow_room = radius * math.sqrt(cube.size) / 4
-    kept = rng.random((_STRAYS, cube.size))
+    kept: Floats = rng.random((_STRAYS, cube.size))
     for _ in range(_ROUNDS):
         candidates = cube.snap(np.vstack([_moves(troop, cube, f, radius, rng), kept]))
         costs = screen(candidates, _FIRST_HOPE + progress * (_LAST_HOPE - _FIRST_HOPE))

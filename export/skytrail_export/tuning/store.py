@@ -13,10 +13,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
-from optuna.exceptions import StorageInternalError
+from optuna.exceptions import StorageInternalError, UpdateFinishedTrialError
 from optuna.storages import RDBStorage
 from sqlalchemy import URL, Connection, NullPool, create_engine, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from skytrail.errors import SkytrailError
 
@@ -140,7 +140,9 @@ def shared_store(url: URL, study: str) -> Iterator[Store]:
 def _database_errors(place: str) -> Iterator[None]:
     try:
         yield
-    except (DBAPIError, StorageInternalError) as error:
+    except UpdateFinishedTrialError:
+        raise SkytrailError(f"this worker lost touch with {place}, and another has taken its trial") from None
+    except (SQLAlchemyError, StorageInternalError) as error:
         cause = error.__cause__ if isinstance(error, StorageInternalError) else error
         reason = str(getattr(cause, "orig", cause)).partition("\n")[0]
         raise SkytrailError(f"cannot use {place}: {reason}") from None

@@ -13,6 +13,7 @@ import av
 import cv2
 import numpy as np
 import pytest
+from mcap.reader import make_reader
 
 from tests.onboard.flight.scene import BOX_IN_VIDEO, write_video
 from tests.onboard.mavlink.peer import Peer, free_port, mav
@@ -142,3 +143,13 @@ def test_bad_input_is_one_line(run_skytrail, video, model_onnx, tmp_path, argume
     assert cause in line
     assert result.returncode == 1
     assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_flight_with_a_tracker_profile_logs_its_values_and_replays(fly, run_skytrail, tmp_path):
+    (profile := tmp_path / "slalom.toml").write_text("version = 1\n[tracker]\nagility = 4.5")
+    _, status, _, errors = fly(local, more=["--profile", profile])
+    assert (status, errors) == (0, "")
+    profile.unlink()
+    with (log := tmp_path / "0001/flight.mcap").open("rb") as file:
+        assert any(b"agility = 4.5" in message.data for _, _, message in make_reader(file).iter_messages())
+    assert run_skytrail("replay", log).stdout.startswith("SAME")
