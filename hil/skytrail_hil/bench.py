@@ -62,8 +62,10 @@ class _Exposure(NamedTuple):
 class Bench:
     def __init__(self, stage: Stage) -> None:
         self._stage, self._random = stage, Random(f"bench {stage.seed}")
-        angles_deg = [round(self._random.uniform(-1, 1) * _MOST_CROOKED_DEG, 2) for _ in range(3)]
-        self.errors = Errors(*angles_deg, latency_ms=round(self._random.uniform(*_LATENCY_MS), 1))
+        roll, pitch, yaw = angles_deg = [
+            round(self._random.uniform(-1, 1) * _MOST_CROOKED_DEG, 2) for _ in range(3)
+        ]
+        self.errors = Errors(roll, pitch, yaw, round(self._random.uniform(*_LATENCY_MS), 1))
         start = stage.start
         north_m, east_m, _ = start.position_ned_m
         self._place_ned_m = np.array([north_m, east_m, -stage.world.height_m(north_m, east_m) - _TABLE_M])

@@ -55,7 +55,9 @@ def _entry(camera: _Camera) -> Entry:
         camera.size, [*chain(*camera.matrix)], camera.distortions, fisheye=bool(camera.fisheye)
     )
     return Entry(
-        camera.name, lens, Pose.from_opencv(cv2.Rodrigues(np.array(camera.rotation))[0], camera.translation)
+        camera.name,
+        lens,
+        Pose.from_opencv(np.asarray(cv2.Rodrigues(np.array(camera.rotation))[0], float), camera.translation),
     )
 
 

@@ -33,7 +33,7 @@ def read_chain(tables: Mapping[Any, Any]) -> Cameras:
     """The world is the IMU's frame if there is one, and else the first camera's, in OpenCV's axes."""
     names = sorted((key for key in tables if re.fullmatch(r"cam\d+", str(key))), key=lambda key: int(key[3:]))
     stored = TypeAdapter(dict[str, _Camera]).validate_python({name: tables[name] for name in names})
-    entries, from_world = [], None
+    entries, from_world = list[Entry](), None
     for name, camera in stored.items():
         if camera.T_cam_imu:
             from_world = np.array(camera.T_cam_imu)

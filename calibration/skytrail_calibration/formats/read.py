@@ -54,7 +54,7 @@ def _parse(path: Path, size: tuple[int, int] | None) -> Cameras | None:
             raise SkytrailError(f"{path} is larger than {MAX_KILOBYTES} kB, the limit for a lens file")
     # A shoot names each camera by its folder.
     name = path.resolve().parent.name if path.stem == "camera" else path.stem
-    text = content.decode("utf-8-sig", "replace")
+    text = "\n".join(content.decode("utf-8-sig", "replace").splitlines())
     if text.lstrip().startswith("<"):
         return _from_xml(ElementTree.fromstring(content), name, size)
     if re.search(r"^\[image]", text, re.MULTILINE):

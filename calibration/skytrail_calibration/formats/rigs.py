@@ -32,7 +32,7 @@ def poses_of(cameras: Cameras) -> list[Pose]:
     if unplaced := [entry.name for entry in cameras.entries if not entry.pose]:
         raise SkytrailError(f"{unplaced[0]} has a lens but no pose, so this is not a rig")
     for one, other in combinations(poses, 2):
-        if np.allclose(*(np.append(*poses[name]) for name in (one, other)), rtol=1e-7):
+        if np.allclose(np.append(*poses[one]), np.append(*poses[other]), rtol=1e-7):
             raise SkytrailError(
                 f"{one} and {other} have the very same pose, so one is a copy or was never placed; "
                 "calibrate again, or pick the others with `skytrail calibrate convert --camera`"

@@ -120,7 +120,7 @@ def _first_guess(recording: Recording, arrived_s: Floats, camera_turns: Floats) 
 
 def _aligned(targets: Floats, vectors: Floats) -> tuple[Rotation, float]:
     """The rotation that takes most of the vectors to their targets, and the mean misfit."""
-    weights = np.ones(len(vectors))
+    weights: Floats = np.ones(len(vectors))
     for _ in range(3):
         left, _, right = np.linalg.svd(targets.T * weights @ vectors)
         turn = left * [1, 1, np.linalg.det(left @ right)] @ right

@@ -61,4 +61,4 @@ class Board:
         """n x 3, row by row from the first corner: x along a row, y down the rows, and z = 0."""
         across, down = self.corners
         y, x = np.divmod(np.arange(across * down), across)
-        return np.column_stack([x, y, np.zeros_like(x)]) * float(self.square_m)
+        return np.asarray(np.column_stack([x, y, np.zeros_like(x)]) * float(self.square_m))

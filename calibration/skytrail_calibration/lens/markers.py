@@ -43,7 +43,11 @@ def find_markers(grey: Image, family: str, count: int, *, thorough: bool) -> dic
     if not thorough:
         settings.adaptiveThreshWinSizeMin = settings.adaptiveThreshWinSizeMax = 13
     quads, ids, _ = cv2.aruco.ArucoDetector(dictionary(family, count), settings).detectMarkers(grey)
-    return {int(id_): quad.reshape(4, 2) for id_, quad in zip(np.ravel(ids), quads, strict=False)}
+    return (
+        {}
+        if ids is None
+        else dict(zip(ids.ravel().tolist(), np.array(quads, float).reshape(-1, 4, 2), strict=True))
+    )
 
 
 def corners_between(markers: dict[int, Floats], board: Board) -> Floats:

@@ -16,7 +16,7 @@ from skytrail.camera.sources import open_source
 from skytrail.errors import SkytrailError
 
 MAX_IMAGES = 5000
-_STRETCHES = 150
+_STRETCHES = 100
 _LONGEST_STRETCH = 30
 """Frames. It also serves where a video does not tell its length."""
 

@@ -128,7 +128,7 @@ class Fit:
             slopes = slopes[:, 3:]
         pixels = np.zeros_like(self.problem.pixels)
         pixels[self.problem.seen] = found.reshape(-1, 2)
-        return pixels, slopes.reshape(len(self._in_camera), 2, -1)
+        return pixels, np.asarray(slopes, float).reshape(len(self._in_camera), 2, -1)
 
     @property
     def _prior(self) -> tuple[Floats, Floats]:

@@ -25,6 +25,8 @@ _BLURRED = 2.0
 """Times the blur of the sharper views."""
 _THREADS = min(os.cpu_count() or 1, 4)
 _KEPT_TO_DIAGNOSE = 4
+_BOARD_IS_RIGHT = 5
+"""Once it has been found this often, a miss is a blurred or hidden board and not another one."""
 
 
 class View(NamedTuple):
@@ -63,7 +65,7 @@ def gather_views(sources: Sequence[Path], board: Board) -> Views:
             # The 1st, 2nd, 4th and so on, since a video often starts without the board.
             if (views.searched - len(found)).bit_count() == 1:
                 misses = [grey, *misses][:_KEPT_TO_DIAGNOSE]
-    if len(found) < views.searched / 2 and (cause := why_not_found(misses, board)):
+    if len(found) < min(_BOARD_IS_RIGHT, views.searched / 2) and (cause := why_not_found(misses, board)):
         raise SkytrailError(cause)
     views.chosen = _varied(_sharp(found, views), views) if found else []
     return views
@@ -72,8 +74,8 @@ def gather_views(sources: Sequence[Path], board: Board) -> Views:
 def _search(remaining: Iterator[Picture], views: Views) -> Iterator[tuple[str, Image, View | None]]:
     """In order, on several threads, with only a few pictures in memory."""
     while views.board.marker_m and not views.board.dictionary and (picture := next(remaining, None)):
-        views.board = with_family(picture.grey(), views.board)
-        yield _look(picture, views.board)
+        views.board = with_family(grey := picture.grey(), views.board)
+        yield _look(picture, views.board) if views.board.dictionary else (picture.name, grey, None)
     with ThreadPoolExecutor(_THREADS) as threads:
         waiting: deque[Future[tuple[str, Image, View | None]]] = deque()
         for picture in remaining:

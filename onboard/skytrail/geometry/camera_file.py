@@ -85,7 +85,7 @@ def from_opencv(
 
 def to_opencv(camera: Camera) -> tuple[list[list[float]], list[float]]:
     """The matrix, and four coefficients for a fisheye or five or eight for a pinhole."""
-    matrix = [[camera.fx, 0, camera.cx - 0.5], [0, camera.fy, camera.cy - 0.5], [0, 0, 1]]
+    matrix = [[camera.fx, 0.0, camera.cx - 0.5], [0.0, camera.fy, camera.cy - 0.5], [0.0, 0.0, 1.0]]
     distortion = [*camera.distortion, *[0] * 8][: _COEFFICIENTS[_model(camera)]]
     return [list(map(float, row)) for row in matrix], list(map(float, distortion))
 

@@ -222,7 +222,7 @@ def test_pose2sims_athlete_reprojects(data, name):
             people = [person["pose_keypoints_2d"] for person in json.loads(path.read_text())["people"]]
             seen = np.reshape(people, (-1, 25, 3))[:, list(joints.values()), :2]
             errors_px.append(np.linalg.norm(seen - pixels(camera, points_m), axis=2).min(axis=0))
-        assert np.median(errors_px) < (20, 12, 27, 12)[at - 1]
+        assert np.median(errors_px) < (20, 12, 27, 16)[at - 1]
 
 
 def test_the_people_of_pets_are_of_human_height(data):

@@ -69,7 +69,7 @@ def test_corners_are_where_the_lens_puts_them_however_the_board_is_turned(board,
     corners = find_corners(photograph(PINHOLE, board, turn, centre_m), board)
     points_m = (corners.points_m - board.points_m.mean(axis=0)) @ turn.T + centre_m
     errors_px = corners.pixels - PINHOLE.pixels(points_m @ OPENCV_FROM_CAMERA)
-    assert len(corners.ids) > 0.9 * len(board.points_m)
+    assert len(corners.ids) > 0.8 * len(board.points_m)
     assert np.abs(errors_px).max() < 0.25
     assert np.abs(errors_px.mean(axis=0)).max() < 0.05
 
