@@ -12,11 +12,11 @@ from skytrail_ground.fusion.chains import BRIDGE_S
 from skytrail_ground.fusion.sightings import Floor, Sightings, is_near
 from skytrail_ground.fusion.skyline import Equations, Solution, solve
 from skytrail_ground.fusion.spline import Samples, Spline, arrange
-from skytrail_ground.fusion.terms import Bearings, Ranges, Stiffness, Term
+from skytrail_ground.fusion.terms import Bearings, Ranges, Round, Stiffness, Term
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
-_ROUNDS = 6
-_ALONE_S = 0.5
+_ROUNDS = (Round.ERRORS, Round.LINE, Round.LINE) * 2 + (Round.LINE,)
+_ALONE_S = 0.3
 _FIRST_GUESS_M = 100.0
 """A faint pull to the chain, so that no direction is ever left free."""
 
@@ -88,16 +88,19 @@ def _fitted(spline: Spline, first_m: Floats, terms: Sequence[Term]) -> Solution:
     ones = np.ones(first_m.size)
     pull = Equations(spline.columns[:, None], ones[:, None], first_m.ravel(), ones / _FIRST_GUESS_M**2)
 
-    def solved(*, loose: bool) -> Solution:
-        blocks = [block for term in terms for block in term.equations(unknowns, loose=loose)]
+    def solved(this: Round) -> Solution:
+        blocks = [block for term in terms for block in term.equations(unknowns, this)]
         return solve(len(unknowns), [pull, *blocks, *(drift.equations() for drift in drifts)])
 
-    for _ in range(_ROUNDS):
-        solution = solved(loose=False)
-        unknowns = solution.unknowns
-        for part in (*terms, *drifts):
+    slow = [drift for drift in drifts if drift.is_slow]
+    is_slow = np.zeros(len(unknowns), bool)
+    is_slow[np.concatenate([drift.columns for drift in slow])] = True
+    for this in _ROUNDS:
+        solution, is_errors = solved(this), this is Round.ERRORS
+        unknowns = np.where(is_slow == is_errors, solution.unknowns, unknowns)
+        for part in slow if is_errors else (*terms, *(drift for drift in drifts if not drift.is_slow)):
             part.learn(solution)
-    return solved(loose=True)._replace(unknowns=unknowns)
+    return solved(Round.UNCERTAINTY)._replace(unknowns=unknowns)
 
 
 def _covered(time_s: Floats, known_s: Floats, apart_s: float = FRAMES_APART_S) -> NDArray[np.bool_]:

@@ -59,6 +59,7 @@ class Drift:
 
     def __init__(self, time_s: Floats, pace: Pace) -> None:
         self.time_s, self._pace, self._variance = time_s, pace, 1.0
+        self.is_slow = pace.memory_s > 1
         steps = np.floor(time_s / pace.step_s)
         self._knots = np.union1d(steps, steps + 1)
         self._before, self._share = np.searchsorted(self._knots, steps), time_s / pace.step_s - steps

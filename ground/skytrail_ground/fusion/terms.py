@@ -1,13 +1,10 @@
 """What pulls on the line: each camera's rays, the ground, apparent size, and the line's own stiffness.
 
 Each term gives its equations about the line as it stands, then learns its variance from the next solution.
-
-A line that is nearer to a camera is smaller, and so smoother. Where one camera is alone, the fit
-would use any slow error as an excuse to creep up to it. So there those errors are held at what the stretches
-with several cameras say of them, and are let loose only to find the uncertainty.
 """
 
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +23,7 @@ _FALSE_SIGMAS = 8.0
 _LEAST_NOISE = 0.05**2
 
 _FIRST_JERK_M_S3, _LEAST_JERK_M_S3, _MOST_JERK_M_S3 = 50.0, 0.3, 500.0
+_LIMP_M_S3 = 1e4
 _STIFFNESS_MEMORY_S = 1.0
 _USUAL_SHARE = 0.1
 
@@ -43,10 +41,25 @@ _Misses = Callable[[Floats, Floats], tuple[Floats, Floats]]
 """From positions and all the unknowns to how far they are out, in sigmas, and the gradients of that."""
 
 
+class Round(Enum):
+    """A line that is nearer to a camera is smaller, and so smoother. In one fit of everything, the line would
+    use the slow errors as an excuse to creep up to the camera. So the two are found in turns.
+    """
+
+    ERRORS = auto()
+    """The slow errors, from how the cameras disagree about a line that has no stiffness."""
+    LINE = auto()
+    UNCERTAINTY = auto()
+
+    def heeds(self, alone: _Mask) -> _Mask:
+        """A camera that is alone can say nothing of its errors."""
+        return ~alone | (self is not Round.ERRORS)
+
+
 class Term(Protocol):
     drifts: list[Drift]
 
-    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]: ...
+    def equations(self, unknowns: Floats, this: Round) -> list[Equations]: ...
 
     def learn(self, solution: Solution) -> None: ...
 
@@ -56,11 +69,10 @@ def _dot(a: Floats, b: Floats) -> Floats:
 
 
 def _equations(
-    free: list[_Part], slow: list[_Part], held: _Mask, unknowns: Floats, target: Floats, weight: Floats
+    this: Round, free: list[_Part], slow: list[_Part], unknowns: Floats, target: Floats, weight: Floats
 ) -> Equations:
-    for columns, values in slow:
-        target[held] -= _dot(values[held], unknowns[columns[held]])
-        values[held] = 0
+    if this is Round.LINE:
+        target, slow = target - sum(_dot(values, unknowns[columns]) for columns, values in slow), []
     all_columns, all_values = zip(*free, *slow, strict=True)
     return Equations(np.hstack(all_columns), np.hstack(all_values), target, weight)
 
@@ -84,7 +96,7 @@ class Bearings:
     def is_true(self) -> _Mask:
         return self._trust > 0
 
-    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
+    def equations(self, unknowns: Floats, this: Round) -> list[Equations]:
         seen, velocity_m_s = self.seen, self._velocity.value(unknowns)
         # An error in the camera's place is the same to it as the opposite one in the athlete's.
         off_m = (
@@ -95,7 +107,7 @@ class Bearings:
         position_m = self._position.value(unknowns) + off_m
         offset_m = position_m - seen.origin_m
         depth_m = np.maximum(_dot(offset_m, seen.direction), 0.1)
-        weight, held = self._trust / (self._variance * seen.sigma_rad**2), self._alone & (not loose)
+        weight = this.heeds(self._alone) * self._trust / (self._variance * seen.sigma_rad**2)
         self._last = []
         for axis, aside in enumerate(self._across):
             # The angle itself, and not the distance from the ray, which would draw the line to the camera.
@@ -103,14 +115,17 @@ class Bearings:
             gradient = (aside - angle[:, None] * seen.direction) / depth_m[:, None]
             free = [
                 self._position.along(gradient),
-                *(aim.times(seen.sigma_rad / 2) for aim in self._aim[axis]),
+                self._aim[axis][0].times(seen.sigma_rad / 2),
             ]
-            slow = [self._clock.times(_dot(gradient, velocity_m_s) * _CLOCK_SIGMA_S)]
+            slow = [
+                self._aim[axis][1].times(seen.sigma_rad / 2),
+                self._clock.times(_dot(gradient, velocity_m_s) * _CLOCK_SIGMA_S),
+            ]
             if seen.moving:
                 slow.append(self._attitude[axis].times(seen.attitude_sigma_rad))
                 slow += map(Drift.times, self._place, (gradient * seen.position_sigma_m).T)
             target = _dot(gradient, position_m) - angle
-            self._last.append(_equations(free, slow, held, unknowns, target, weight))
+            self._last.append(_equations(this, free, slow, unknowns, target, weight))
         return self._last
 
     def learn(self, solution: Solution) -> None:
@@ -156,14 +171,14 @@ class Ranges:
 
         return cls(spline, Drift(seen.time_s, _SIZE), _SIZE_NOISE, misses, np.ones(len(seen), bool))
 
-    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
+    def equations(self, unknowns: Floats, this: Round) -> list[Equations]:
         position_m = self._position.value(unknowns)
         miss, gradient = self._misses(position_m, unknowns)
         known = np.isfinite(miss + gradient.sum(axis=1))
         miss, gradient = np.where(known, miss, 0), np.where(known[:, None], gradient, 0)
         free, slow = [self._position.along(gradient)], [self.drifts[0].times(1.0)]
         target, weight = _dot(gradient, position_m) - miss, known * self._trust / self._noise**2
-        self._last = _equations(free, slow, self._alone & (not loose), unknowns, target, weight)
+        self._last = _equations(this, free, slow, unknowns, target, this.heeds(self._alone) * weight)
         return [self._last]
 
     def learn(self, solution: Solution) -> None:
@@ -183,12 +198,13 @@ class Stiffness:
         self._velocity, self._jerk = Samples(spline, time_s, 1), Samples(spline, time_s, 3)
         self._variance = np.full((3, len(time_s)), _FIRST_JERK_M_S3**2)
 
-    def equations(self, unknowns: Floats, *, loose: bool) -> list[Equations]:
+    def equations(self, unknowns: Floats, this: Round) -> list[Equations]:
         ahead = self._velocity.value(unknowns) + 1e-9
         ahead /= np.linalg.norm(ahead, axis=1, keepdims=True)
+        variances = np.full_like(self._variance, _LIMP_M_S3**2) if this is Round.ERRORS else self._variance
         self._last = [
             Equations(*self._jerk.along(axis), np.zeros(len(axis)), 1 / variance)
-            for axis, variance in zip((ahead, *across(ahead).swapaxes(0, 1)), self._variance, strict=True)
+            for axis, variance in zip((ahead, *across(ahead).swapaxes(0, 1)), variances, strict=True)
         ]
         return self._last
 
