@@ -23,7 +23,7 @@ _USUAL_OVER = 100
 """Pictures over which a flag or a branch teaches its pixels to expect change."""
 _CELL_PX, _LEAST_PIXELS = 4, 4
 _SHAKEN_SHARE = 0.15
-_LONGEST_SKIP_S = 1.1
+_SHORTEST_SKIP_S, _LONGEST_SKIP_S = 0.39, 1.1
 """Between key frames that are further apart, an athlete could cross the picture unseen."""
 
 
@@ -101,6 +101,8 @@ def _key_frames(path: Path) -> Iterator[tuple[float, Image | None]]:
             if not (packet.is_keyframe and packet.size) or packet.pts is None or not stream.time_base:
                 continue
             time_s, image = float((packet.pts - (stream.start_time or 0)) * stream.time_base), None
+            if convert and time_s - last_s < _SHORTEST_SKIP_S:
+                continue
             if time_s - last_s <= _LONGEST_SKIP_S:
                 for frame in [*decoder.decode(packet), *decoder.decode(None)]:
                     convert = convert or Converter(frame)
