@@ -19,7 +19,7 @@ _NEAR_PEAK_S, _LEAST_SEEN_S, _LONGEST_GAP_S = 0.4, 0.3, 2.0
 _TOUCHING_S = 0.08
 """So soon after passing the lip, the skis or the board may still be on the wall."""
 _WOBBLE_M, _WOBBLE_S = 0.2, 0.4
-_STANDING_M = 1.5
+_STANDING_M = 1.8
 """Someone on the deck is less than this above the lip."""
 
 
@@ -91,9 +91,10 @@ def _is_a_hit(
     misfit_m = np.sqrt(np.mean((flight.at(part.time_s) - part.position_enu_m)[:, 2] ** 2))
     if misfit_m > _WOBBLE_M + 2 * part.sigma_enu_m[:, 2].mean():
         return False
+    late_s = aloft.time_s[0] - take_off_s
     if height_m > _STANDING_M:
-        return True
-    rose_past_lip = abs(aloft.time_s[0] - take_off_s) < 2 * _TOUCHING_S
+        return bool(late_s > -_NEAR_PEAK_S)
+    rose_past_lip = abs(late_s) < 2 * _TOUCHING_S
     return bool(rose_past_lip and abs(acceleration_of(part)[2] / GRAVITY_M_S2 + 1) < 0.5)
 
 

@@ -14,16 +14,16 @@ from skytrail_ground.sports.gates import Mark
 from skytrail_ground.sports.results import Pipe
 from skytrail_ground.sports.signals import leftwards, stretches, unit
 
-_TAKE_OFF_SIGMA_M, _ONE_HIT_SIGMA_M = 0.4, 0.7
-_UPPER_WALL_M, _FLOOR_M = 1.2, 2.0
-"""How far in from a flight the upper wall reaches, and how far from the middle the floor is flat."""
+_TAKE_OFF_SIGMA_M, _ONE_HIT_SIGMA_M = 0.5, 0.8
+_WALL_SHARE, _FLOOR_M = 0.4, 2.0
+"""How much of the way from a flight to the middle is wall, and how far from the middle the floor is flat."""
 _LEAST_SPAN_M = 15.0
 _PITCHES_RAD = np.radians(np.arange(8, 26))
-_DROPS_M = np.arange(0.2, 9, 0.02)
-_SHORT_OF_UPRIGHT = math.sin(math.radians(4))
-"""A wall ends about 8° short of upright, and the rider's push makes up the rest. So the curve that is
-fitted to their way ends above the lip: by nothing after a sudden push, and by all 8° after a gradual one."""
-_WIDEST_CURVE_M = 10.0
+_UPRIGHTS_M = np.arange(0.5, 10, 0.02)
+_SHORT_OF_UPRIGHT = math.tan(math.radians(6))
+"""Walls are cut to end at about 82°, and the rider's push makes their own way a little steeper."""
+_CENTRE_M = 0.9
+"""From the wall to the rider's centre."""
 
 
 class Axes(NamedTuple):
@@ -108,14 +108,18 @@ def _slopes(local_m: Floats, least_m: float) -> Floats | None:
     return np.asarray(offsets_m[:, 0] @ offsets_m / (offsets_m[:, 0] @ offsets_m[:, 0]))
 
 
-def _floor_rise(axes: Axes, lines: Sequence[Trajectory]) -> float | None:
-    """From where the rider crosses the floor, if that is at more than one place."""
+def _floor_m(axes: Axes, lines: Sequence[Trajectory]) -> Floats:
+    """Where the rider crosses the floor, in the pipe's axes."""
     crossed = []
     for line in lines:
         across_m_s = np.abs(line.velocity_enu_m_s @ axes.rows[1])
         local_m = axes.local(line.position_enu_m)
         crossed.append(local_m[(np.abs(local_m[:, 1]) < _FLOOR_M) & (across_m_s > 0.6 * line.speed_m_s)])
-    floor_m = np.concatenate(crossed)
+    return np.concatenate(crossed)
+
+
+def _floor_rise(floor_m: Floats) -> float | None:
+    """None unless it was crossed at more than one place."""
     if not len(floor_m) or np.ptp(floor_m[:, 0]) < _LEAST_SPAN_M:
         return None
     return float(np.polyfit(floor_m[:, 0], floor_m[:, 2], 1)[0])
@@ -127,7 +131,7 @@ def _marked(marks: Sequence[Mark], axes: Axes, lines: Sequence[Trajectory]) -> L
     axes = _aligned(axes, places_m)
     local_m = axes.local(places_m)
     local_m, slopes = local_m[np.argsort(local_m[:, 0])], _slopes(local_m, _LEAST_SPAN_M)
-    if (rise := _floor_rise(axes, lines) if slopes is None else float(slopes[2])) is None:
+    if (rise := _floor_rise(_floor_m(axes, lines)) if slopes is None else float(slopes[2])) is None:
         return None
     walls = {wall: own for wall in (1, -1) if len(own := local_m[wall * local_m[:, 1] > 0])}
     sigma_m = float(np.median([mark.sigma_m for mark in marks]))
@@ -138,13 +142,13 @@ def _marked(marks: Sequence[Mark], axes: Axes, lines: Sequence[Trajectory]) -> L
 def _from_take_offs(
     axes: Axes, lines: Sequence[Trajectory], flights: Sequence[Sequence[Flight]]
 ) -> Lips | None:
-    """The plane below which the rider curves in with the wall, and above which nothing pushes sideways."""
+    """Where the curve that the rider takes up the walls has become as steep as a lip."""
     visits = [visit for line, own in zip(lines, flights, strict=True) for visit in _visits(axes, line, own)]
-    if not visits:
+    if not visits or not len(floor_m := _floor_m(axes, lines)):
         return None
-    floor_rise = _floor_rise(axes, lines)
+    floor_rise = _floor_rise(floor_m)
     rises = -np.tan(_PITCHES_RAD) if floor_rise is None else [floor_rise]
-    _, level_m, rise = min((*_lip_level(visits, rise), float(rise)) for rise in rises)
+    _, level_m, rise = min((*_lip_level(visits, floor_m, rise), float(rise)) for rise in rises)
     walls = {}
     for wall in (1, -1):
         if own := [visit[:, 1:] for visit in visits if wall * visit[0, 2] > 0]:
@@ -155,35 +159,39 @@ def _from_take_offs(
 
 
 def _visits(axes: Axes, line: Trajectory, flights: Sequence[Flight]) -> Iterator[Floats]:
-    """Each flight with the upper wall before and after it: rows of time, and place in the pipe's axes."""
+    """Each flight with the wall before and after it: rows of time, and place in the pipe's axes."""
     for flight in flights:
         part = line.between(flight.time_s - 2.5, flight.time_s + 2.5)
         local_m = axes.local(part.position_enu_m)
         aside_m = np.abs(local_m[:, 1] - axes.local(flight.at(part.time_s))[:, 1])
-        for rows in stretches(aside_m < _UPPER_WALL_M):
+        wall_m = _WALL_SHARE * abs(axes.local(flight.position_m)[1])
+        for rows in stretches(aside_m < wall_m):
             is_own = part.time_s[rows][0] <= flight.time_s <= part.time_s[rows][-1]
-            if is_own and min(aside_m[rows][[0, -1]]) > _UPPER_WALL_M / 2:
+            if is_own and max(aside_m[rows][[0, -1]]) > wall_m / 2:
                 yield np.column_stack([part.time_s[rows] - flight.time_s, local_m[rows]])
 
 
-def _lip_level(visits: Sequence[Floats], rise: float) -> tuple[float, float]:
+def _lip_level(visits: Sequence[Floats], floor_m: Floats, rise: float) -> tuple[float, float]:
     """The least misfit, and the level that gives it.
 
-    Across the pipe each flight is a straight line in time, and all share one wall that curves in from it.
+    Across the pipe each flight is a straight line in time, and all share one quarter of an ellipse that leads
+    up to it from the floor. The bend at the lip alone is too slight to show through a rider's own movements.
     """
     heights_m = [visit[:, 3] - rise * visit[:, 1] for visit in visits]
-    levels_m = max(height_m.max() for height_m in heights_m) - _DROPS_M
-    total, products, squares = 0.0, np.zeros(len(levels_m)), np.full(len(levels_m), 1e-12)
+    bottom_m = float(np.median(floor_m[:, 2] - rise * floor_m[:, 0]))
+    talls_m = _UPRIGHTS_M[bottom_m + _UPRIGHTS_M < max(height_m.max() for height_m in heights_m) + 1]
+    total, products, squares = 0.0, np.zeros(len(talls_m)), np.full(len(talls_m), 1e-12)
     for visit, height_m in zip(visits, heights_m, strict=True):
-        columns = np.column_stack([np.abs(visit[:, 2]), np.maximum(levels_m - height_m[:, None], 0) ** 2])
+        below = (1 - (height_m[:, None] - bottom_m) / talls_m).clip(0, 1)
+        columns = np.column_stack([np.abs(visit[:, 2]), 1 - np.sqrt(1 - below**2)])
         straight, _ = np.linalg.qr(np.vander(visit[:, 0], 2))
         columns -= straight @ (straight.T @ columns)
         total += columns[:, 0] @ columns[:, 0]
-        products, squares = (
-            products + columns[:, 0] @ columns[:, 1:],
-            squares + (columns[:, 1:] ** 2).sum(axis=0),
-        )
+        products += columns[:, 0] @ columns[:, 1:]
+        squares += (columns[:, 1:] ** 2).sum(axis=0)
     misfits = total - products**2 / squares
     best = int(misfits.argmin())
-    radius_m = min(squares[best] / max(-2 * products[best], 1e-12), _WIDEST_CURVE_M)
-    return float(misfits[best]), float(levels_m[best] - _SHORT_OF_UPRIGHT * radius_m)
+    tall_m, wide_m = talls_m[best], max(-products[best] / squares[best], talls_m[best] / 2)
+    return float(misfits[best]), float(
+        bottom_m + tall_m - _SHORT_OF_UPRIGHT * (tall_m**2 / wide_m + _CENTRE_M)
+    )
