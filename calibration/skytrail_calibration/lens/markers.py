@@ -46,7 +46,7 @@ def find_markers(grey: Image, family: str, count: int, *, thorough: bool) -> dic
     return (
         {}
         if ids is None
-        else dict(zip(ids.ravel().tolist(), np.array(quads, float).reshape(-1, 4, 2), strict=True))
+        else dict(zip(map(int, ids.ravel()), np.array(quads, float).reshape(-1, 4, 2), strict=True))
     )
 
 
