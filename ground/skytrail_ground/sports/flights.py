@@ -45,6 +45,9 @@ class Flight:
         since_s = (time_s - self.time_s)[:, None]
         return np.asarray(self.position_m + since_s * self.velocity_m_s + since_s**2 / 2 * FALLING_M_S2)
 
+    def velocity_at(self, time_s: Floats) -> Floats:
+        return np.asarray(self.velocity_m_s + np.outer(time_s - self.time_s, FALLING_M_S2))
+
 
 def acceleration_of(part: Trajectory) -> Floats:
     """Of the parabola that fits best, whatever gravity is."""

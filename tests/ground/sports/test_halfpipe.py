@@ -61,6 +61,21 @@ def test_the_fit_carries_a_hit_through_a_gap_and_says_so():
     assert analysis.runs[0].hits[1].seen == pytest.approx(0.9 / truth.air_time_s, abs=0.03)
 
 
+def test_a_flight_that_was_not_seen_at_all_is_told_from_the_wall():
+    world = world_of("halfpipe")
+    truth = world.pipe.hits[2]
+    line = without(athlete(world), truth.take_off_s - 0.1, truth.take_off_s + truth.air_time_s + 0.1)
+    analysis = analyse(fused_of(line, marks=survey(world)))
+    assert heights_m(analysis) == pytest.approx(true_m(world), abs=0.1)
+    assert analysis.runs[0].hits[2].seen == 0
+
+
+def test_only_what_clears_the_lip_is_a_hit():
+    world = world_of("halfpipe")
+    marks = {name: place_m + np.array([0, 0, 4.3]) for name, place_m in survey(world).items()}
+    assert heights_m(analyse(fused_of(athlete(world, 0.02), marks=marks))) == pytest.approx([0.7], abs=0.05)
+
+
 def test_a_slide_along_the_deck_after_a_landing_does_not_spoil_the_hit():
     world = world_of("halfpipe")
     truth, line = world.pipe.hits[1], athlete(world)
