@@ -17,7 +17,7 @@ _GRAVITY_M_S2 = 9.81
 _INSIDE_M, _UP_M, _BEHIND_M = 0.19, 0.08, 0.10
 _SKIING_M_S = 5.0
 _LEAN_MEMORY_S = 0.12
-_LEFT_OVER_M, _LEFT_OVER_M_S = 0.05, 0.1
+_LEFT_OVER_M, _LEFT_OVER_M_S = 0.05, 0.13
 """Errors that every camera shares, and so none shows."""
 
 
@@ -29,7 +29,7 @@ def sunk_m(velocity_m_s: Floats, acceleration_m_s2: Floats) -> Floats:
 
 
 def centre_of_mass(line: Trajectory) -> Trajectory:
-    """For a stretch with no gap. The lean comes from the turn, and fades in the air, where nothing presses."""
+    """For a stretch with no gap. The lean comes from the turn, and fades in the air."""
     velocity_m_s, sigma = line.velocity_enu_m_s, _LEAN_MEMORY_S * RATE_HZ
     pressing = gaussian_filter1d(np.gradient(velocity_m_s, 1 / RATE_HZ, axis=0), sigma, axis=0)
     pressing[:, 2] += _GRAVITY_M_S2

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,9 @@ class Candidates(NamedTuple):
     """(n, 2): the view and the track, where one camera alone sees them and knows who is who. Else -1."""
     doubt: Floats
     """From 0 to 1. It decides between a person and a chance meeting of two people's rays."""
+
+    def rows(self, rows: slice | NDArray[Any]) -> "Candidates":
+        return self._make(np.asarray(column)[rows] for column in self)
 
     def position_at(self, time_s: Floats) -> Floats:
         """For a chain: straight between its places, and straight on beyond them."""
@@ -129,7 +132,7 @@ def _near_a_wall(rays: TickRays, floor: Floor, range_m: Floats) -> NDArray[np.bo
 
 def measured(floor: Floor, met: Candidates) -> Floor:
     """Snow lies on the terrain and heights have several zeros, so see how high people really are."""
-    met = Candidates(*(column[np.isfinite(floor.clearance_m(met.position_m))] for column in met))
+    met = met.rows(np.isfinite(floor.clearance_m(met.position_m)))
     if len(met.tick) < _ENOUGH_TO_MEASURE:
         return floor
     clearance_m = floor.clearance_m(met.position_m)

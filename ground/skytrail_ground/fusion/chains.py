@@ -42,9 +42,7 @@ def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
         everyone.who,
     )
     chains = (_trimmed(rows, everyone.tick[rows]) for rows in np.split(path, np.flatnonzero(is_cut)))
-    return [
-        Candidates(*(column[rows] for column in everyone)) for rows in chains if len(rows) >= _LEAST_TICKS
-    ]
+    return [everyone.rows(rows) for rows in chains if len(rows) >= _LEAST_TICKS]
 
 
 def _trimmed(rows: Indices, tick: Indices) -> Indices:

@@ -50,7 +50,7 @@ def fuse(
         raise SkytrailError("--out is the shoot itself; give the results a folder of their own")
     refuse_earlier(out, RESULTS, overwrite=overwrite)
     chosen = [*(read_names(names) if names else []), *map(parse_name, name or [])]
-    given, ground = rig and read_any_rig(rig), terrain and read_terrain(terrain)
+    given, ground = read_any_rig(rig) if rig else None, read_terrain(terrain) if terrain else None
     filmed = read_shoot(shoot, model=model, say=print)
     used = given or calibrate_rig(filmed, say=print)
     chosen = earlier_names(out, filmed, used) + chosen

@@ -77,7 +77,7 @@ class Summary(BaseModel):
 
 
 def write_fused(folder: Path, fused: Fused) -> None:
-    """Earlier results go only once all the new ones are written. Without its summary, a folder is no result."""
+    """Earlier results go only once the new ones are whole. Without its summary, a folder is no result."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=folder, prefix=".partial-") as name:
         scratch = Path(name)
@@ -108,9 +108,9 @@ def read_fused(folder: Path) -> Fused:
         with np.load(folder / _POSES) as poses:
             footage = [
                 Footage(
-                    **(vars(video) | {"path": (folder / video.path).resolve()}), poses=poses[f"arr_{index}"]
+                    v.camera, (folder / v.path).resolve(), v.lens, v.start_s, v.end_s, v.rate, poses[name]
                 )
-                for index, video in enumerate(summary.videos)
+                for v, name in zip(summary.videos, poses.files, strict=True)
             ]
     except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
         raise SkytrailError(f"{folder / _POSES} is damaged; run `skytrail fuse` again") from error
@@ -139,7 +139,7 @@ def read_summary(folder: Path) -> Summary:
         )
     except ValidationError as error:
         raise SkytrailError(
-            f"{folder / SUMMARY} is not from this version of `skytrail fuse`; give that command's --out folder"
+            f"{folder / SUMMARY} was not written by this version of `skytrail fuse`"
         ) from error
 
 
@@ -157,5 +157,7 @@ def _summary(folder: Path, fused: Fused) -> Summary:
         shoot=relative(fused.shoot),
         marks={name: tuple(place_m.tolist()) for name, place_m in fused.marks.items()},
         notes=fused.notes,
-        videos=[_Video(**(vars(video) | {"path": relative(video.path)})) for video in fused.footage],
+        videos=[
+            _Video.model_validate(vars(video) | {"path": relative(video.path)}) for video in fused.footage
+        ],
     )

@@ -38,11 +38,11 @@ def athlete_line(views: Sequence[Sightings], floor: Floor | None = None) -> Line
     ended = where_rays_end(rays, found)
     stretches: list[Trajectory] = []
     chains = athlete_chains([doubted_off_the_floor(met, found) if found else met, ended])
-    for chain in chains:
-        if line := smoothed(chain, views, found):
-            # A cut may be from one person to another, so it must show as a gap.
-            after_s = stretches[-1].time_s[-1] + 2 * GAP_S if stretches else -np.inf
-            stretches += [part for part in line.between(after_s, np.inf).segments() if len(part) > 1]
+    for line in (line for chain in chains for line in smoothed(chain, views, found)):
+        # A cut may be from one person to another, so it must show as a gap.
+        after_s = stretches[-1].time_s[-1] + 2 * GAP_S if stretches else -np.inf
+        if len(line := line.between(after_s, np.inf)) > 1:
+            stretches.append(line)
     notes = [*_strangers(views, rays, np.isfinite(ranges_m)), *_doubts(chains, rays, floor, found)]
     return Line(stretches, notes)
 
@@ -65,7 +65,7 @@ def _strangers(views: Sequence[Sightings], rays: TickRays, meets: NDArray[np.boo
         own = rays.view == index
         chances, agreed = (len(np.unique(rays.tick[own & rows])) for rows in (in_company, meets))
         if chances > 50 and agreed < 0.03 * chances:
-            yield f"{view.view} hardly ever agrees with another camera; if their views overlap, calibrate again."
+            yield f"{view.view} hardly ever agrees with another camera; if they overlap, calibrate again."
 
 
 def _doubts(

@@ -53,7 +53,7 @@ class Estimate(NamedTuple):
 
 
 class LiveFuser:
-    """Follows one person, and tries one rival at a time from the rays left over, in case they are the athlete.
+    """Follows one person, and tries rivals from the rays left over, in case one of them is the athlete.
 
     Lengths must be metres, or of that order. It reads no clock, and is for one thread.
     """

@@ -80,6 +80,7 @@ def _kml(tracks: _Tracks) -> Iterator[str]:
         yield f"<Placemark><name>{escape(run.name)}</name><styleUrl>#run</styleUrl><MultiGeometry>\n"
         for segment in segments:
             points = " ".join(f"{row[0]:.8f},{row[1]:.8f},{row[2]:.3f}" for row in segment)
-            yield f"<LineString><altitudeMode>absolute</altitudeMode><coordinates>{points}</coordinates></LineString>\n"
+            yield "<LineString><altitudeMode>absolute</altitudeMode>"
+            yield f"<coordinates>{points}</coordinates></LineString>\n"
         yield "</MultiGeometry></Placemark>\n"
     yield "</Document></kml>\n"

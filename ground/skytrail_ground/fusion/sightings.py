@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,7 +44,10 @@ class Sightings:
         return len(self.time_s)
 
     def __getitem__(self, rows: slice | NDArray[np.bool_] | Indices) -> "Sightings":
-        return replace(self, **{name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)})
+        columns: dict[str, Any] = {
+            name: v[rows] for name, v in vars(self).items() if isinstance(v, np.ndarray)
+        }
+        return replace(self, **columns)
 
     def between(self, start_s: float, end_s: float) -> "Sightings":
         return self[slice(*np.searchsorted(self.frame_s, [start_s, end_s]))]

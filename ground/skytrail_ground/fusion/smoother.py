@@ -1,6 +1,7 @@
 """The line through one chain of candidates, fitted to every ray at its own time."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +17,28 @@ from skytrail_ground.fusion.terms import Bearings, Ranges, Round, Stiffness, Ter
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
 _ROUNDS = (Round.ERRORS, Round.LINE, Round.LINE) * 2 + (Round.LINE,)
+_PART_TICKS, _OVERLAP_TICKS = 1500, 100
 _ALONE_S = 0.3
 _FIRST_GUESS_M = 100.0
 """A faint pull to the chain, so that no direction is ever left free."""
 
 
-def smoothed(chain: Candidates, views: Sequence[Sightings], floor: Floor | None) -> Trajectory | None:
+def smoothed(chain: Candidates, views: Sequence[Sightings], floor: Floor | None) -> list[Trajectory]:
+    """Its unbroken stretches. To bound the memory, a long chain is fitted in parts, cut where it is slow."""
+    cuts, parts = [0], []
+    while len(chain.tick) - cuts[-1] > 2 * _PART_TICKS:
+        first = cuts[-1] + _PART_TICKS // 2
+        place_m = chain.position_m[first : first + _PART_TICKS]
+        cuts.append(first + 10 + int(np.linalg.norm(place_m[20:] - place_m[:-20], axis=1).argmin()))
+    edges_s = [-np.inf, *(chain.tick[cuts[1:]] * TICK_S + 0.5 / RATE_HZ), np.inf]
+    for (first, end), between_s in zip(pairwise([*cuts, len(chain.tick)]), pairwise(edges_s), strict=True):
+        rows = slice(max(first - _OVERLAP_TICKS, 0), end + _OVERLAP_TICKS)
+        if line := _line(chain.rows(rows), views, floor):
+            parts.append(line.between(*between_s))
+    return Trajectory.joined(parts).segments() if parts else []
+
+
+def _line(chain: Candidates, views: Sequence[Sightings], floor: Floor | None) -> Trajectory | None:
     """None if too few rays agree with the chain to say anything."""
     ticks_s = chain.tick * TICK_S
     start_s, end_s = ticks_s[0] - TICK_S, ticks_s[-1] + TICK_S
@@ -98,8 +115,11 @@ def _fitted(spline: Spline, first_m: Floats, terms: Sequence[Term]) -> Solution:
     for this in _ROUNDS:
         solution, is_errors = solved(this), this is Round.ERRORS
         unknowns = np.where(is_slow == is_errors, solution.unknowns, unknowns)
-        for part in slow if is_errors else (*terms, *(drift for drift in drifts if not drift.is_slow)):
-            part.learn(solution)
+        for drift in drifts:
+            if drift.is_slow == is_errors:
+                drift.learn(solution)
+        for term in () if is_errors else terms:
+            term.learn(solution)
     return solved(Round.UNCERTAINTY)._replace(unknowns=unknowns)
 
 

@@ -36,7 +36,7 @@ class Samples:
     @cached_property
     def _columns(self) -> Indices:
         """(n, 4, 3). They are known only once the unknowns have been arranged."""
-        return self._spline.columns.reshape(-1, 3)[self._first[:, None] + np.arange(4)]
+        return np.asarray(self._spline.columns.reshape(-1, 3)[self._first[:, None] + np.arange(4)])
 
     def value(self, unknowns: Floats) -> Floats:
         return np.asarray(np.einsum("nk,nka->na", self._weights, unknowns[self._columns]))
@@ -101,7 +101,7 @@ def arrange(parts: Sequence[Spline | Drift]) -> int:
 def misfit(equations: Equations, solution: Solution) -> tuple[Floats, Floats]:
     """Each row's squared residual in variances, and the share of a degree of freedom that it keeps.
 
-    Over any group of rows, the ratio of their sums is the factor by which its variance is out (Förstner, 1979).
+    Over any group of rows, the ratio of their sums is the factor by which its variance is out (Förstner).
     """
     value, variance = solution.of(equations.columns, equations.values)
     return (value - equations.target) ** 2 * equations.weight, (1 - variance * equations.weight).clip(1e-6, 1)

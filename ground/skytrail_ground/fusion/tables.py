@@ -41,7 +41,7 @@ def read_trajectory(path: Path, *, scale_known: bool) -> tuple[list[Run], Trajec
     header = _header(scale_known)
     table = read_table(path, header)
     rows = table.numbers(*header)
-    table.refuse(np.isnan(rows).any(axis=1), "a value is missing")
+    table.refuse(np.isnan(rows.sum(axis=1)), "a value is missing")
     table.refuse(np.diff(rows[:, 0], prepend=-np.inf) <= 0, "time_s does not rise")
     ids, views = rows[:, 1].astype(np.int64), rows[:, 13].astype(np.int64)
     table.refuse((ids < 0) | (ids > 100_000), "id is not a run's number")

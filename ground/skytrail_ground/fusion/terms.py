@@ -78,7 +78,7 @@ def _equations(
 
 
 class Bearings:
-    """The angles by which a view's rays miss the line: quick noise, and slow errors that are estimated too."""
+    """The angles by which a view's rays miss the line: noise, and drifting errors that are found too."""
 
     def __init__(self, spline: Spline, seen: Sightings, trust: Floats, alone: _Mask) -> None:
         self.seen, self._trust, self._alone, self._variance = seen, trust, alone, 1.0

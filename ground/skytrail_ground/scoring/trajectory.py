@@ -95,7 +95,8 @@ def _rough_offset_s(truth: Floats, track: Floats) -> float:
         points = _at(rows, np.arange(rows[0, 0], rows[-1, 0] + _STEP_S, _STEP_S), gap_s) - rows[:, 1:].mean(
             axis=0
         )
-        return np.nan_to_num(np.vstack([~np.isnan(points[:, 0]), points.T, (points**2).sum(axis=1)]))
+        sums: Floats = np.vstack([~np.isnan(points[:, 0]), points.T, (points**2).sum(axis=1)])
+        return np.where(np.isnan(sums), 0.0, sums)
 
     ours = sampled(track)
     sums = np.array([[correlate(a, b, method="fft") for b in ours] for a in sampled(truth)]).transpose(

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skytrail.site.terrain import Terrain
+from skytrail_ground.fusion import smoother
 from skytrail_ground.fusion.body import centre_of_mass
 from skytrail_ground.fusion.line import athlete_line, unscaled_line
 from skytrail_ground.fusion.sightings import Floor
@@ -101,6 +102,15 @@ def test_gaps_stay_gaps():
     assert (before.time_s[-1], after.time_s[0]) == pytest.approx((4, 6), abs=0.07)
     assert np.isnan(Trajectory.joined([before, after]).position_at([-1, 5, 13])).all()
     np.testing.assert_allclose(before.position_at([2.013, before.time_s[-1]])[0], racer(2.013), atol=0.2)
+
+
+def test_a_long_line_is_fitted_in_parts_with_no_seam(monkeypatch):
+    at_once = whole(fixed())
+    monkeypatch.setattr(smoother, "_PART_TICKS", 40)
+    monkeypatch.setattr(smoother, "_OVERLAP_TICKS", 30)
+    in_parts = whole(fixed())
+    np.testing.assert_array_equal(in_parts.time_s, at_once.time_s)
+    np.testing.assert_allclose(in_parts.position_enu_m, at_once.position_enu_m, atol=0.08)
 
 
 def test_one_fixed_camera_needs_the_floor():
