@@ -15,6 +15,7 @@ from skytrail.errors import SkytrailError
 from skytrail.flight.commands import STILL, Commands, Hold
 from skytrail.flight.freeze import FreezeWatch
 from skytrail.flight.pose import Carrier, Viewpoint
+from skytrail.flight.recall import Recall
 from skytrail.flight.rehearsal import rehearse
 from skytrail.flight.safety import MAX_STEP_GAP_S
 from skytrail.flight.step import Decision, Inputs, Setup, Step
@@ -74,13 +75,17 @@ def assemble(
     clock: Callable[[], float] = time.monotonic,
     pick: Box | Point | None = None,
     dry_run: bool = False,
+    recall: Recall | None = None,
 ) -> "Loop":
-    """`pick` is in the first frame. Without it, a camera waits for the operator and a recording does not."""
+    """`pick` is in the first frame. Without it, a camera waits for the operator and a recording does not.
+
+    `recall` holds the pictures that the ground station was sent.
+    """
     rehearse()
     tracker.release()
     if is_picked := pick is not None or not setup.live:
         tracker.choose(pick)
-    return Loop(setup, tracker, link, log, clock, dry_run=dry_run, has_first_pick=is_picked)
+    return Loop(setup, tracker, link, log, clock, recall or Recall(), dry_run=dry_run, has_first_pick=is_picked)
 
 
 class Loop:
@@ -91,6 +96,7 @@ class Loop:
         link: Radio,
         log: Log | None,
         clock: Callable[[], float],
+        recall: Recall,
         *,
         dry_run: bool,
         has_first_pick: bool,
@@ -100,7 +106,7 @@ class Loop:
         self._tracker, self._link, self._log, self._clock = tracker, link, log, clock
         self._dry_run, self._has_first_pick, self._is_picked = dry_run, has_first_pick, False
         self._obeyed: int | None = None
-        self._freeze = FreezeWatch()
+        self._freeze, self._recall = FreezeWatch(), recall
         self._tracked_from: Viewpoint | None = None
         self._vehicle: Telemetry | None = None
 
@@ -168,7 +174,7 @@ class Loop:
             return Order(0, frame.time_s, follow=True)
         if order is None or order.number == self._obeyed or (order.follow and frame is None):
             return None
-        if order.follow and frame:
+        if order.follow and frame and order.picture_s is None:
             self._tracker.choose(order.in_pixels(frame.image.shape[1], frame.image.shape[0]))
         else:
             self._tracker.release()
@@ -183,6 +189,9 @@ class Loop:
 
     def _track(self, frame: Frame, motion: Floats | None, order: Order | None) -> tuple[Target, str | None]:
         try:
+            if order and order.picture_s is not None and isinstance(order.where, Point):
+                x, y = self._recall.carried(order.where, order.picture_s, frame.image)
+                self._tracker.choose(Point(x * frame.image.shape[1], y * frame.image.shape[0]))
             return self._tracker.step(frame, motion), None
         except SkytrailError as refusal:
             # A tap that misses must not end the flight, but a recording's first frame never comes again.
