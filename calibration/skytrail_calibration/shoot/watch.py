@@ -29,6 +29,7 @@ _FAST_LENGTHS_S, _STAYS_FAST_S = 1.2, 5.0
 """An athlete who comes straight at the camera hardly moves in the picture, so everyone is fast at first."""
 _LOST_AFTER_S, _STILL_FOR_S, _STILL_LENGTHS = 0.6, 1.5, 0.15
 _FEWEST_SIGHTINGS, _LEAST_TRAVEL_LENGTHS = 6, 0.7
+_WIDEN_EVERY_S, _WIDE_FILL = 0.25, 0.2
 _MOST_TRACKS = 12
 _WHOLE_SHARE, _EMERGING_S = 0.88, (0.3, 1.2)
 _PLACE_PX = 32
@@ -41,6 +42,7 @@ class _Track:
     looked_s: float
     rows: list[tuple[float, ...]] = field(default_factory=list)
     """Time and box."""
+    widened_s: float = -math.inf
     lean: int = 0
 
     def is_due(self, time_s: float) -> bool:
@@ -107,6 +109,9 @@ class Watcher:
             self._finished.append(rows[_emerging(rows) : len(rows) - _emerging(rows[::-1])])
 
     def _follow(self, track: _Track, image: Image) -> None:
+        is_new = self._time_s - track.rows[0][0] < _EMERGING_S[1]
+        if is_new and self._time_s - track.widened_s >= _WIDEN_EVERY_S:
+            self._widen(track, image)
         track.looked_s, motion = self._time_s, track.motion
         fill = 1 / (1 / _SETTINGS.window_fill + motion.doubt)
         found = self._best(track, image, fill, UPRIGHT)
@@ -123,6 +128,19 @@ class Watcher:
             if motion.speed_lengths_s > _FAST_LENGTHS_S:
                 track.fast_until_s = self._time_s + _STAYS_FAST_S
 
+    def _widen(self, track: _Track, image: Image) -> None:
+        """Someone coming over a crest is found by the head, and a window that fits it hides the rest."""
+        track.widened_s, box = self._time_s, track.motion.box
+        window = self._eye.window(box.centre, track.motion.length, _WIDE_FILL)
+        for whole in (each.box for each in self._eye.look(image, window, _FIRST_SCORE) if not each.cropped):
+            if (
+                whole.h > 1.3 * box.h
+                and abs(whole.y - box.y) < 0.15 * whole.h
+                and whole.overlap(box) > _SAME_PERSON
+            ):
+                track.motion = Motion(whole, _SETTINGS)
+                return
+
     def _best(self, track: _Track, image: Image, fill: float, view: View) -> Sighting | None:
         """The likeliest in a window on this track, unless it is more likely someone else."""
 
@@ -131,13 +149,21 @@ class Watcher:
             return place + _SETTINGS.size_weight * size
 
         def is_theirs(sighting: Sighting) -> bool:
-            others = (other for other in self._tracks if other is not track)
-            rivals = [other for other in others if other.motion.box.iou(sighting.box) > 0.3]
-            own = cost(track, sighting)
-            return own < _GATE and not sighting.cropped and all(own < cost(r, sighting) for r in rivals)
+            box, own = sighting.box, cost(track, sighting)
+            rivals = [
+                other for other in self._tracks if other is not track and other.motion.box.overlap(box) > 0.4
+            ]
+            return (
+                own < _GATE and not sighting.cropped and not any(has_claim(r, sighting, own) for r in rivals)
+            )
+
+        def has_claim(rival: _Track, sighting: Sighting, own: float) -> bool:
+            time_s, *last = rival.rows[-1]
+            is_taken = time_s == self._time_s and Box(*last).overlap(sighting.box) > _SAME_PERSON
+            return is_taken or cost(rival, sighting) <= own
 
         window = self._eye.window_on(track.motion.box, fill, _SETTINGS.stretch, view)
-        sightings = filter(is_theirs, self._eye.look(image, window, _LEAST_SCORE))
+        sightings = filter(is_theirs, _whole(self._eye.look(image, window, _LEAST_SCORE)))
         return min(sightings, key=lambda each: cost(track, each) - 4 * math.log(each.score), default=None)
 
     def _search(self, image: Image) -> None:
@@ -166,6 +192,17 @@ class Watcher:
     def _promise(self, patch: Box) -> float:
         waited_s = self._time_s - self._searched_at_s.get(_place(patch), -math.inf)
         return min(waited_s, _LONGEST_WAIT_S) * math.sqrt(patch.h) if waited_s >= _LOOK_AGAIN_S else 0.0
+
+
+def _whole(sightings: list[Sighting]) -> list[Sighting]:
+    """Without those that are part of a better one, such as head and shoulders."""
+    return [
+        each
+        for rank, each in enumerate(sightings)
+        if not any(
+            better.box.intersection(each.box).area > 0.75 * each.box.area for better in sightings[:rank]
+        )
+    ]
 
 
 def _place(patch: Box) -> tuple[int, int]:
