@@ -80,6 +80,11 @@ def judge_gates(title, analysis, shoot):
             "ms",
             [1000 * np.hypot(s.time_s.sigma, timed[0][0].time_s.sigma) for s, _ in timed[1:]],
         )
+        if (start := analysis.runs[0].splits[0]).gate.name == "start" and start.time_s:
+            left_s = time_s[
+                np.argmax(np.linalg.norm((line_m - start.gate.position_enu_m)[:, :2], axis=1) > 1)
+            ]
+            show("  split from the start", 1000 * (late_s + left_s), "ms")
         show("  gate to gate", 1000 * np.diff(late_s), "ms")
         off_m = [abs(split.distance_m.value) - near_m.min() for split, near_m in timed]
         show("  passing distance", off_m, "m", [split.distance_m.sigma for split, _ in timed])

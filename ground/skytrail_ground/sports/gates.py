@@ -18,6 +18,7 @@ SURVEY_SIGMA_M = 0.05
 _SAME_POLE_M, _ABREAST_M = 2.0, 2.5
 _WAND_M = 1.0
 """A racer stands at the start, and their body is about this far past it when their shins start the clock."""
+_WAITING_M_S = 0.3
 _CORNER_M = 0.3
 _AGREEING_RUNS, _AGREEING_SHARE = 3, 0.75
 _TIMING_LINE = re.compile(r"(start|finish)([-_ ]?(line|gate))?", re.IGNORECASE)
@@ -74,8 +75,9 @@ def set_gates(marks: Sequence[Mark], course: Course, passages: Sequence[Passage]
     signs = _signs(np.reshape([marks[pole].position_m for pole in turning], (-1, 3)), beside_m[:, turning])
     gates = []
     for index in lines:
-        beyond_m = _WAND_M if timing_line(marks[index].name) == "start" else 0.0
-        gates.append(SetGate(_gate(marks[index], 0), along_m[index] + beyond_m, left_m[index]))
+        is_start = timing_line(marks[index].name) == "start"
+        at_m = _stood_m(along_m[index], passages) + _WAND_M if is_start else along_m[index]
+        gates.append(SetGate(_gate(marks[index], 0), at_m, left_m[index]))
     for number, ((pole, outer), sign) in enumerate(zip(pairs, signs, strict=True), 1):
         mark, width_m = marks[pole], math.inf
         if outer is not None:
@@ -103,6 +105,17 @@ def distance_marks(course: Course, *, scale_known: bool) -> list[SetGate]:
         SetGate(Gate(name, "distance", course.point_m(np.array([along_m]))[0], 0.0, None), along_m, 0.0)
         for name, along_m in places_m.items()
     ]
+
+
+def _stood_m(start_m: float, passages: Sequence[Passage]) -> float:
+    """Where the athletes stand at the start, if they do. The rig's error there then cancels, and at a
+    start's pace each 0.1 m of it would cost 50 ms."""
+    stood_m = []
+    for run in passages:
+        is_waiting = (run.line.speed_m_s < _WAITING_M_S) & (np.abs(run.along_m - start_m) < _WAND_M)
+        if is_waiting.any():
+            stood_m.append(np.median(run.along_m[is_waiting]))
+    return float(np.median(stood_m)) if stood_m else start_m
 
 
 def _gate(mark: Mark, sign: float) -> Gate:

@@ -17,6 +17,9 @@ from skytrail_ground.sports.motion import distances_m, slope_normals
 from skytrail_ground.sports.results import Frame
 from skytrail_ground.sports.signals import lengths, unit
 
+WORST_POLE_M = 1.5
+"""A pole that is less sure than this, as from one ray that grazes the snow, is worse than none."""
+
 _BODY_M, _BODY_SIGMA_M = 0.72, 0.12
 """The middle of a skier above the snow."""
 _TILT_SIGMA = 0.06

@@ -13,7 +13,7 @@ from skytrail.geometry.window import Window, cut
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.trajectory import Trajectory
 from skytrail_ground.sports.gates import Mark
-from skytrail_ground.sports.locate import Slope, clustered, ray_through
+from skytrail_ground.sports.locate import WORST_POLE_M, Slope, clustered, ray_through
 from skytrail_ground.sports.motion import distances_m
 from skytrail_ground.sports.results import Frame
 from skytrail_ground.sports.signals import interpolated, leftwards, lengths
@@ -22,7 +22,7 @@ _POLE_M, _PANEL_M = 1.8, 0.75
 _WINDOW_M, _LEAST_PX, _STEP_M, _ASIDE_M = 6.0, 24.0, 1.5, (0.0, -2.5, 2.5)
 _LEAST_SCORE = 0.4
 _MOVING_STEP_S, _FIXED_FRAMES = 0.7, 3
-_LEAST_RAYS, _WORST_M = 2, 1.0
+_LEAST_RAYS = 2
 
 
 def spotted_poles(
@@ -48,7 +48,7 @@ def spotted_poles(
     return [
         Mark("", "detections", each.position_m - (0, 0, _POLE_M / 2), each.sigma_m, half_m)
         for each in clustered(rays, slope, _POLE_M / 2)
-        if len(each.rays) >= _LEAST_RAYS and each.sigma_m < _WORST_M
+        if len(each.rays) >= _LEAST_RAYS and each.sigma_m < WORST_POLE_M
     ]
 
 

@@ -8,7 +8,7 @@ from skytrail.errors import SkytrailError
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.text import one_line
 from skytrail_ground.sports.gates import Mark
-from skytrail_ground.sports.locate import Ray, Slope, clustered, fix, ray_through
+from skytrail_ground.sports.locate import WORST_POLE_M, Ray, Slope, clustered, fix, ray_through
 from skytrail_ground.sports.results import Frame
 from skytrail_ground.sports.taps import Tap, read_taps
 
@@ -31,10 +31,11 @@ def tapped_poles(rays: TappedRays, slope: Slope, notes: list[str]) -> list[Mark]
     found = [
         (name, each) for name, own in _by_name(rays, "gate").items() for each in clustered(own, slope, 0.0)
     ]
+    found = [(name, each) for name, each in found if each.sigma_m < WORST_POLE_M]
     if unused := sum(tap.kind == "gate" for tap in rays) - sum(len(each.rays) for _, each in found):
         notes.append(
-            f"Left out {unused} of the taps on gates: they are not on the snow near a run, "
-            "or the camera's pose is unknown."
+            f"Left out {unused} of the taps on gates, which could not be placed on the snow near a run. "
+            "Tap from closer or higher, or from a second camera."
         )
     return [Mark(name, "taps", each.position_m, each.sigma_m) for name, each in found]
 

@@ -44,11 +44,16 @@ def paint(image: Image, project: Callable[[Floats], Floats], result: RunAnalysis
         _lines(image, [pixels[rows] for rows in stretches(_is_near(image, pixels), part.time_s)])
     for hit in result.hits:
         if time_s - _TRAIL_S < hit.apex_s <= time_s and hit.height_m and hit.air_time_s:
-            apex_px = project(hit.arc_enu_m[len(hit.arc_enu_m) // 2, None])
+            arc_px = project(hit.arc_enu_m)
+            # Dots show the fit where the flight was not seen.
+            arc_s = np.linspace(hit.take_off_s, hit.landing_s, len(arc_px))
+            is_unseen = np.isnan(result.run.trajectory.position_at(arc_s)[:, 0]) & (arc_s <= time_s)
+            _lines(image, [np.array([dot, dot]) for dot in arc_px[is_unseen & _is_near(image, arc_px)]])
+            apex_px = arc_px[len(arc_px) // 2]
             if ((apex_px > 0) & (apex_px < image.shape[1::-1])).all():
                 _label(
                     image,
-                    apex_px[0],
+                    apex_px,
                     f"{hit.number}: {hit.height_m.value:.1f} m, {hit.air_time_s.value:.2f} s",
                 )
 

@@ -103,8 +103,8 @@ def test_splits_count_from_a_standing_start():
     splits, sectors = analysis.runs[0].splits, analysis.comparisons[0].sectors
     assert (sectors[0].name, sectors[-1].name) == ("start to gate01", "gate06 to finish")
     assert (splits[0].gate.name, splits[0].split_s.value, splits[-1].gate.name) == ("start", 0, "finish")
-    # Standing square to the slope, the body is already 0.26 m down it.
-    assert splits[-1].split_s.value == pytest.approx(math.sqrt(160 - 0.26) - math.sqrt(1 - 0.26), abs=0.02)
+    # The body stands square to the slope, and so is 0.26 m ahead of the feet at the finish.
+    assert splits[-1].split_s.value == pytest.approx(math.sqrt(160 - 0.26) - 1, abs=0.02)
 
 
 def test_without_gates_splits_are_by_distance():

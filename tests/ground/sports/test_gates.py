@@ -31,6 +31,8 @@ def test_one_tap_places_a_gate_and_two_views_of_one_are_one_gate(tmp_path):
     ]
     taps[5]["name"] = "Delay"
     taps += [tap(footage[-1], POLES_M[3]), taps[0] | {"camera": "low", "y": 1.0}]
+    footage.append(camera("grazing", POLES_M[8] + ENU_FROM_SLOPE @ (130, -20, 3), POLES_M[8]))
+    taps.append(tap(footage[-1], POLES_M[8], name="too far"))
     analysis = analyse(fused_of(weave(), footage=footage), taps=[taps_file(tmp_path, taps[::-1])])
     assert [gate.name for gate in analysis.gates][4:7] == ["Gate 5", "Delay", "Gate 7"]
     assert np.array([gate.position_enu_m for gate in analysis.gates]) == pytest.approx(
@@ -38,7 +40,7 @@ def test_one_tap_places_a_gate_and_two_views_of_one_are_one_gate(tmp_path):
     )
     assert analysis.gates[3].sigma_m < analysis.gates[2].sigma_m
     assert [split.status for split in analysis.runs[0].splits] == ["passed"] * 12
-    assert "Left out 1 of the taps" in analysis.notes[0]
+    assert "Left out 2 of the taps" in analysis.notes[0]
 
 
 def test_taps_fill_in_what_the_survey_lacks(tmp_path):
