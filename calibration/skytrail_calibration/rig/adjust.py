@@ -13,6 +13,7 @@ from skytrail_calibration.rig import unknowns
 from skytrail_calibration.rig.marks import Marked
 from skytrail_calibration.rig.meet import Beams
 from skytrail_calibration.rig.model import RigCamera
+from skytrail_calibration.rig.priors import DRIFT_MEMORY_S, Term, drift_term, marks_term, robust_term
 from skytrail_calibration.rig.sightings import Misses, Noise, Sightings
 from skytrail_calibration.rig.spline import Reduced, Splines, reduce
 from skytrail_calibration.rig.tracks import Ints, Track
@@ -20,14 +21,11 @@ from skytrail_calibration.rig.unknowns import LENS, OFFSET, PLACE, RATE, READOUT
 
 _KNOT_S = 0.2
 """A cubic with knots this far apart follows a slalom turn to a few millimetres."""
-_ROUGH_STEPS, _STEPS = 6, 15
-_SETTLED = 0.5
+_ROUGH_STEPS, _STEPS = 10, 15
+_SETTLED = 0.3
 """A step that gains less than this many variances has moved nothing by its own uncertainty."""
 _STIFFNESS, _LEAST_STIFFNESS = 1e-2, 1e-5
-_CAUCHY_SIGMAS = 2.5
-_MARK_SIGMA_PX, _MARKS_WORTH = 1.5, 8
-"""More corners than that share their errors."""
-_DRIFT_MEMORY_S, _DRIFT_BETWEEN_KNOTS_M, _MOST_KNOTS = 100.0, 0.15, 400
+_DRIFT_BETWEEN_KNOTS_M, _MOST_KNOTS = 0.15, 400
 _WANDER_KNOT_S, _WANDER_SIGMA_S, _LEAST_WANDER_S = 10.0, 0.02, 0.004
 _LEAST_SHARE = 0.8
 _LOOSE_RAD, _LOOSE_SHARE, _LOOSE_S = 0.2, 0.5, 2.0
@@ -151,7 +149,7 @@ def _with_knots(cameras: Mapping[str, RigCamera], sightings: Mapping[str, Sighti
     renewed = dict(cameras)
     for name, camera in cameras.items():
         if camera.mounting and len(seen := sightings[name]):
-            step_s = _DRIFT_MEMORY_S / 2 * (_DRIFT_BETWEEN_KNOTS_M / _drift_sigma_m(seen.track).max()) ** 2
+            step_s = DRIFT_MEMORY_S / 2 * (_DRIFT_BETWEEN_KNOTS_M / _drift_sigma_m(seen.track).max()) ** 2
             step_s = max(min(max(step_s, 1.0), 15.0), shared_s / _MOST_KNOTS)
             knots_s = _knots_s(seen, step_s)
             drift = np.column_stack([knots_s, camera.mounting.drift_m(knots_s)])
@@ -167,25 +165,6 @@ def clock_leaders(sightings: Mapping[str, Sightings]) -> dict[str, str]:
         sees[row, seen.spline] = 1
     groups = connected_components(sees @ sees.T)[1].tolist()
     return {name: names[groups.index(group)] for name, group in zip(names, groups, strict=True)}
-
-
-class _Term(NamedTuple):
-    """Weighted residuals that do not involve the path."""
-
-    columns: Ints
-    residual: Floats
-    slopes: Floats
-    cost: float
-
-
-def _robust(columns: Ints, residual: Floats, slopes: Floats, worth: float = 1.0) -> _Term:
-    """Rows of residuals in deviations, under Cauchy's cost: the athlete can overrule a wrong lens or survey."""
-    spread = 1 + (residual**2).sum(axis=1, keepdims=True) / _CAUCHY_SIGMAS**2
-    weight = np.sqrt(worth / spread)
-    cost = worth * _CAUCHY_SIGMAS**2 * float(np.log(spread).sum())
-    return _Term(
-        columns, (residual * weight).ravel(), (slopes * weight[:, :, None]).reshape(-1, len(columns)), cost
-    )
 
 
 class _Problem:
@@ -226,7 +205,7 @@ class _Problem:
         owners[TURN], owners[PLACE] = [stand] * 3, [None if camera.mounting else stand] * 3
         owners[READOUT : LENS.stop] = [(track.view.camera, track.lens)] * (LENS.stop - READOUT)
         if camera.mounting:
-            owners[unknowns.NEXT_PLACE] = [None] * 3
+            owners[unknowns.NEXT_PLACE], owners[unknowns.RANGE] = [None] * 3, track.view.camera
         else:
             owners[unknowns.WANDER] = owners[unknowns.NEXT_WANDER] = None
         if keeps_time:
@@ -287,43 +266,24 @@ class _Problem:
             cameras, replace(state.splines, control_m=state.splines.control_m + reduced.control_step_m(step))
         )
 
-    def _terms(self, cameras: Mapping[str, RigCamera]) -> list[_Term]:
+    def _terms(self, cameras: Mapping[str, RigCamera]) -> list[Term]:
         terms, is_done = [], np.arange(len(self._loose)) == _HELD
         for name, camera in cameras.items():
             slots, track = self.slots[name], self._sightings[name].track
             strain, sigma = (part[: len(slots)] for part in unknowns.strains(camera, track))
             new = ~is_done[slots]
-            terms.append(_robust(slots[new], (strain / sigma)[new, None], np.diag(1 / sigma[new])[:, None]))
+            terms.append(
+                robust_term(slots[new], (strain / sigma)[new, None], np.diag(1 / sigma[new])[:, None])
+            )
             if name in self._ties.places_m and new[PLACE.start]:
                 off = (camera.position_m - self._ties.places_m[name]) / self._ties.sigma_m
-                terms.append(_robust(slots[PLACE], off[None], np.eye(3)[None] / self._ties.sigma_m))
+                terms.append(robust_term(slots[PLACE], off[None], np.eye(3)[None] / self._ties.sigma_m))
             if name in self._ties.marked:
-                terms.append(_marks(camera, self._ties.marked[name], slots))
+                terms.append(
+                    marks_term(camera, track.view, self._ties.marked[name], slots, self._knots[name])
+                )
             knots = unknowns.knots_of(camera)
             for k, sigma in enumerate(self._knot_sigmas[name] if len(knots) else ()):
-                terms.append(_drift(knots[:, 0], knots[:, 1 + k], sigma, self._knots[name][:, k]))
+                terms.append(drift_term(knots[:, 0], knots[:, 1 + k], sigma, self._knots[name][:, k]))
             is_done[slots] = True
         return terms
-
-
-def _marks(camera: RigCamera, marked: Marked, slots: Ints) -> _Term:
-    points = (marked.place_m - camera.position_m) @ camera.enu_from_camera
-    pixels = camera.lens.pixels(points)
-    by_point, by_turn, by_lens = unknowns.slopes(camera.lens, points, pixels)
-    slopes = np.concatenate([by_turn, -by_point @ camera.enu_from_camera.T, by_lens], axis=2)
-    sigma_px = np.hypot(_MARK_SIGMA_PX, camera.lens.fx * marked.sigma_m / np.linalg.norm(points, axis=1))[
-        :, None
-    ]
-    miss = np.nan_to_num(pixels - marked.pixel, nan=camera.lens.width) / sigma_px
-    columns = np.concatenate([slots[TURN], slots[PLACE], slots[LENS]])
-    return _robust(columns, miss, slopes / sigma_px[:, :, None], min(_MARKS_WORTH / len(points), 1))
-
-
-def _drift(knots_s: Floats, drift_m: Floats, sigma_m: float, columns: Ints) -> _Term:
-    """A receiver's error is smooth and slowly wrong: a first-order Gauss-Markov process."""
-    kept = np.exp(-np.diff(knots_s) / _DRIFT_MEMORY_S)
-    slopes = (np.eye(len(knots_s)) - np.diag(kept, -1)) / (sigma_m * np.sqrt(1 - np.append(0, kept) ** 2))[
-        :, None
-    ]
-    residual = slopes @ drift_m
-    return _Term(columns, residual, slopes, float(residual @ residual))

@@ -74,12 +74,16 @@ def choose(matches: Sequence[Match], hints: Hints, *, slack: float) -> Match | D
 def _nothing(matches: Sequence[Match], hints: Hints, slack: float) -> Doubt:
     if any(_is_credible(match, hints, slack) and not hints.is_in_place(match) for match in matches):
         return Doubt("survey")
-    close = [match for match in matches if match.misfit < _MISFIT]
-    is_straight = close and max(close, key=lambda match: match.support_s).spread < _STRAIGHT_SPREAD
-    return Doubt("straight-line" if is_straight else "no-overlap")
+    close = sorted((match for match in matches if match.misfit < _MISFIT), key=_merit, reverse=True)
+    if close and close[0].spread < _STRAIGHT_SPREAD:
+        return Doubt("straight-line")
+    rivals = [match for match in close if not (_same(close[0], match) or _beats(close[0], match))]
+    return _tie(close[0], rivals) if rivals and close[0].misfit < _MISFIT / 2 else Doubt("no-overlap")
 
 
 def _tie(best: Match, rivals: Sequence[Match]) -> Doubt:
+    if best.left_s > best.support_s and best.support_s < SURE_S:
+        return Doubt("no-overlap")
     if _width(best) < _NEARLY_STRAIGHT and not best.is_held:
         return Doubt("straight-line")
     offsets_s = {round(_offset_s(rival, best) - _offset_s(best, best), 1) for rival in rivals}

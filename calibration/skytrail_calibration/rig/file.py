@@ -50,6 +50,7 @@ class _Mounting(Table):
     heading_rad: float = 0.0
     latency_s: float = 0.0
     drift: Annotated[list[_Four], AfterValidator(_in_order)] = Field(default=[[0.0] * 4])
+    range_scale: float = Field(default=1.0, gt=0)
 
 
 class _Quality(Table):
@@ -124,7 +125,9 @@ def _camera(name: str, stored: _Camera) -> RigCamera:
         np.array(stored.enu_from_camera),
         Clock(stored.clock_offset_s, stored.clock_rate),
         stored.readout_s,
-        Mounting(logged.heading_rad, logged.latency_s, np.array(logged.drift)) if logged else None,
+        Mounting(logged.heading_rad, logged.latency_s, np.array(logged.drift), logged.range_scale)
+        if logged
+        else None,
         Quality(**dict(stored.quality)),
         np.array(stored.wander) if stored.wander else None,
     )
@@ -170,6 +173,7 @@ def _table(camera: RigCamera) -> dict[str, Any]:
         table["mounting"] = {
             "heading_rad": _rounded(mounting.heading_rad, 7),
             "latency_s": _rounded(mounting.latency_s, 6),
+            "range_scale": _rounded(mounting.range_scale, 5),
             "drift": _rounded(mounting.drift, 4),
         }
     known = {name: value for name, value in camera.quality._asdict().items() if math.isfinite(value)}

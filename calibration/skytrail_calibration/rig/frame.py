@@ -184,7 +184,7 @@ def _evidence(cameras: Mapping[str, RigCamera], views: Mapping[str, View], refer
     points, directions = {}, []
     for name, camera in reversed(list(cameras.items())):
         marked, folder = reference.marked.get(name), views[name].camera
-        if marked and (pose := marked_pose(marked, camera.lens)):
+        if marked and not camera.mounting and (pose := marked_pose(marked, camera.lens)):
             range_m = math.dist(pose[0], marked.place_m.mean(axis=0))
             points[folder] = camera.position_m, pose[0], _SURVEY_SIGMA_M + _MARKED_SIGMA_RAD * range_m
             directions += [(camera.enu_from_camera[:, k], pose[1][:, k], _MARKED_SIGMA_RAD) for k in range(3)]

@@ -11,7 +11,7 @@ from skytrail.arrays import Floats
 from skytrail_calibration.rig import sweep
 from skytrail_calibration.rig.adjust import Fit, adjust, with_uneven_clock
 from skytrail_calibration.rig.choose import SURE_S, Doubt, Hints, choose
-from skytrail_calibration.rig.frame import UP, Frame, Reference, framed
+from skytrail_calibration.rig.frame import UP, Reference, framed
 from skytrail_calibration.rig.marks import marked_pose
 from skytrail_calibration.rig.meet import Beams, cast, joined, meet
 from skytrail_calibration.rig.model import Clock, Mounting, RigCamera
@@ -48,7 +48,7 @@ class Growth:
         self._views = {name: track.view for name, track in tracks.items()}
         self._lay(first)
         marked = reference.marked.get(first)
-        if marked and (pose := marked_pose(marked, tracks[first].lens)):
+        if marked and not tracks[first].view.flight and (pose := marked_pose(marked, tracks[first].lens)):
             self.cameras[first] = replace(self.cameras[first], position_m=pose[0], enu_from_camera=pose[1])
         self.cameras, self.frame = framed(self.cameras, self._views, reference, 1.0)
         self.met = meet(self.cameras, tracks)
@@ -172,6 +172,7 @@ class Growth:
         mounting = Mounting() if track.view.flight else None
         for other, camera in self.cameras.items():
             if (self._views[other].camera, self.tracks[other].lens) == (track.view.camera, track.lens):
+                mounting = mounting and Mounting(range_scale=(camera.mounting or mounting).range_scale)
                 return RigCamera(name, camera.lens, readout_s=camera.readout_s, mounting=mounting)
         return RigCamera(name, track.lens, mounting=mounting)
 
@@ -324,15 +325,11 @@ class Growth:
     def _lay_another(self) -> bool:
         """A flight needs no match, nor does a recording from a known stand, and others may then match it."""
         for name in self._unplaced():
-            if self._views[name].flight or (
-                self.fit and name not in self.doubts_to_keep() and self._siblings(name)
-            ):
+            is_unmatched = self.doubts.get(name, Doubt("no-overlap")).problem == "no-overlap"
+            if self._views[name].flight or (self.fit and is_unmatched and self._siblings(name)):
                 self._lay(name)
                 return True
         return False
-
-    def doubts_to_keep(self) -> set[str]:
-        return {name for name, doubt in self.doubts.items() if doubt.problem != "no-overlap"}
 
     def _lay(self, name: str) -> None:
         """Where a hint puts it, unless that is rough and it would clash with another camera; else last."""

@@ -1,5 +1,6 @@
 """Still points of known place in a camera's picture: surveyed marks, a pitch's corners or a board's."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -25,14 +26,23 @@ class Marked(NamedTuple):
     place_m: Floats
     pixel: Floats
     sigma_m: float
+    time_s: Floats
+    """On a moving camera's clock."""
 
 
 def surveyed_marks(view: View, places_m: Mapping[str, Floats]) -> Marked | None:
-    marks = [mark for mark in view.marks if mark.name in places_m]
-    if view.flight or not marks:
+    marks = [
+        mark for mark in view.marks if mark.name in places_m and not (view.flight and math.isnan(mark.time_s))
+    ]
+    if not marks:
         return None
     pixel = np.array([(mark.x, mark.y) for mark in marks])
-    return Marked(np.array([places_m[mark.name] for mark in marks]), pixel, _MARK_SIGMA_M)
+    return Marked(
+        np.array([places_m[mark.name] for mark in marks]),
+        pixel,
+        _MARK_SIGMA_M,
+        np.array([mark.time_s for mark in marks]),
+    )
 
 
 def board_marks(folder: Path, view: View, board: Board) -> Marked | None:
@@ -54,7 +64,7 @@ def board_marks(folder: Path, view: View, board: Board) -> Marked | None:
         )
     if (corners := find_corners(np.asarray(image, np.uint8), board)) is None:
         raise SkytrailError(f"there is no {board} board in {path}; check --board, or remove the picture")
-    return Marked(corners.points_m * (1, -1, -1), corners.pixels, 0.0)
+    return Marked(corners.points_m * (1, -1, -1), corners.pixels, 0.0, np.zeros(len(corners.ids)))
 
 
 def marked_pose(marked: Marked, lens: Camera) -> tuple[Floats, Floats] | None:

@@ -85,6 +85,9 @@ class Mounting:
     drift: Floats = field(default_factory=lambda: np.zeros((1, 4)))
     """Rows of time on the camera's clock and the metres to add to the logged position, straight between."""
 
+    range_scale: float = 1.0
+    """What the drone's own ranges to the athlete must be multiplied by."""
+
     def drift_m(self, own_s: Floats) -> Floats:
         return np.column_stack([np.interp(own_s, self.drift[:, 0], axis) for axis in self.drift[:, 1:].T])
 

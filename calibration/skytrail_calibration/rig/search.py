@@ -31,7 +31,7 @@ _RATE_SIGMA = 1e-3
 _SMALLEST_ATHLETE_M = 0.5
 _FREE = 1e6
 _DICE = np.random.default_rng(0).random((32, 12))
-"""The same throws for every offset and every run."""
+"""The same throws on every run."""
 
 
 class Window(NamedTuple):
@@ -92,12 +92,20 @@ def search(anchors: Beams, track: Track, lens: Camera, prior: Prior, window: Win
     offsets_s, overlaps = _offsets(sides, window)
     tolerance_rad = _tolerance_rad(prior)
     crowd = len(anchors) / len(np.unique(anchors.tick)) * len(probes) / len(np.unique(probes[:, -2]))
-    trials = min(2 * round(2 * crowd), 16)
+    trials = 4 if crowd < 1.2 and prior.known == sweep.NO_RANGE else 8 if crowd < 3 else 16
     found: list[Match] = []
     for zoom in (1.0, 0.6, 1.8) if prior.zoom_sigma > 0.2 and prior.known != sweep.NO_RANGE else (1.0,):
         start = np.concatenate([prior.enu_from_camera.ravel(), prior.position_m, [0.0, 1.0, zoom]])
         strides = _stride(overlaps, _SWEPT_PAIRS)
-        scores = sweep.sweep(sides, start, prior.known, offsets_s, strides, _DICE[:trials], tolerance_rad)
+        scores = sweep.sweep(
+            sides,
+            start,
+            prior.known,
+            offsets_s,
+            strides,
+            _DICE.reshape(-1, trials, _DICE.shape[1]),
+            tolerance_rad,
+        )
         for peak in sorted({row for part in scores for row in _peaks(offsets_s, part, overlaps, window)}):
             start[OFFSET] = offsets_s[peak]
             found += _matches(sides, start, prior, overlaps[peak], tolerance_rad)

@@ -17,12 +17,12 @@ from skytrail_calibration.rig.unknowns import (
     LENS,
     NEXT_PLACE,
     NEXT_WANDER,
-    WANDER,
     OFFSET,
     PLACE,
     RATE,
     READOUT,
     TURN,
+    WANDER,
 )
 from skytrail_calibration.shoot import Observations
 
@@ -32,8 +32,7 @@ _GATE_RAD = 0.03
 _CAUCHY_SIGMAS = 3.0
 _LEAST_NOISE = 0.4
 """Of what the source claims. Without a floor, one of two views would take all of the other's error."""
-_BLOCK_S, _POSTURE_S, _RANGE_MEMORY_S = 2.0, 0.3, 10.0
-_WHOLE_SHARE, _CUT_WEIGHT = 0.9, 3.0
+_BLOCK_S, _POSTURE_S, _RANGE_MEMORY_S = 2.0, 2.0, 0.7
 _LOST_PX = 1e3
 _NUDGE_S = 1e-3
 _FEWEST_BLOCKS, _UNEVEN_SHARE = 8, 0.3
@@ -53,6 +52,8 @@ class Misses(NamedTuple):
     """In the camera's axes."""
     pixel: Floats
     """Where the path is in the picture, less where the athlete was seen."""
+    too_far_m: Floats
+    """Beyond a moving camera's own range."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,21 +72,11 @@ class Sightings:
         frame = np.unique(track.seen.time_s, return_inverse=True)[1]
         rows = np.flatnonzero((spline >= 0) & (frame % stride == 0))
         every = cls(track, track.seen[rows], track.seen_range_m[rows], spline[rows], stride * track.frame_s)
-        misses = every.misses(camera, splines)
-        miss_px = np.linalg.norm(misses.pixel, axis=1)
+        miss_px = np.linalg.norm(every.misses(camera, splines).pixel, axis=1)
         order = np.lexsort((miss_px, frame[rows]))
         nearest = order[np.unique(frame[rows][order], return_index=True)[1]]
         near = nearest[miss_px[nearest] < _GATE_RAD * camera.lens.fx + 5 * every.seen.sigma_px[nearest]]
-        return every[near]._doubting_cut_boxes(np.linalg.norm(misses.point[near], axis=1))
-
-    def _doubting_cut_boxes(self, range_m: Floats) -> "Sightings":
-        """A box that is small for its range is cut by a crest or the picture's edge, and is off centre."""
-        size_px = self.seen.size_px.max(axis=1)
-        if self.track.view.flight or np.isnan(size_px).all():
-            return self
-        whole_px = np.nanmedian(size_px * range_m) / range_m
-        sigma_px = np.hypot(self.seen.sigma_px, _CUT_WEIGHT * np.fmax(_WHOLE_SHARE * whole_px - size_px, 0))
-        return replace(self, seen=replace(self.seen, sigma_px=sigma_px))
+        return every[near]
 
     def __len__(self) -> int:
         return len(self.seen)
@@ -103,7 +94,10 @@ class Sightings:
         enu_from_camera, point = self._in_camera(camera, own_s, splines.blend(first, basis))
         miss_px = camera.lens.pixels(point) - self.seen.pixel
         miss_px[np.isnan(miss_px)] = _LOST_PX
-        return Misses(own_s, enu_from_camera, point, miss_px)
+        scale = camera.mounting.range_scale if camera.mounting else 1.0
+        return Misses(
+            own_s, enu_from_camera, point, miss_px, np.linalg.norm(point, axis=1) - scale * self.range_m[:, 0]
+        )
 
     def _in_camera(self, camera: RigCamera, own_s: Floats, path_m: Floats) -> tuple[Floats, Floats]:
         if not camera.mounting:
@@ -143,7 +137,7 @@ class Sightings:
         square = ((residual / sigma) ** 2).sum(axis=1, keepdims=True).repeat(2, axis=1)
         worth = np.array([self.step_s / noise.memory_s] * 2)
         if self.track.view.flight:
-            too_far_m = np.linalg.norm(misses.point, axis=1) - self.range_m[:, 0]
+            too_far_m = misses.too_far_m
             residual, sigma = (
                 np.column_stack([residual, too_far_m]),
                 np.column_stack([sigma, self.range_m[:, 1]]),
@@ -167,6 +161,7 @@ class Sightings:
         by_camera[:, :2, TURN], by_camera[:, :2, LENS] = by_turn, by_lens
         if camera.mounting:
             along = misses.point / np.linalg.norm(misses.point, axis=1, keepdims=True)
+            by_camera[:, 2, unknowns.RANGE] = -self.range_m[:, 0]
             by_point = np.concatenate([by_point, along[:, None]], axis=1)
         by_position = by_point @ np.swapaxes(misses.enu_from_camera, -1, -2)
         by_camera[:, :, PLACE] = -by_position

@@ -25,7 +25,7 @@ PLACE, OFFSET, RATE, ZOOM, GUESS = 9, 12, 13, 14, 15
 NOTHING, KNOWN_PLACE, KNOWN_POSE, NO_RANGE = range(4)
 
 GROUPS = 1024
-_ROUNDS = 24
+_ROUNDS = 40
 
 
 class Sides(NamedTuple):
@@ -366,15 +366,15 @@ def sweep(
     )
     _copy(start, guess)
     for i in range(len(offsets_s)):
-        guess[OFFSET] = offsets_s[i]
+        guess[OFFSET], throws = offsets_s[i], dice[i % len(dice)]
         pairs = pair_up(sides, guess, strides[i], room)
         if len(pairs) < 12:
             continue
         if known == NO_RANGE:
-            scores[0, i] = strides[i] * epipolar_fit(pairs, guess, dice, tolerance_rad, fits)
+            scores[0, i] = strides[i] * epipolar_fit(pairs, guess, throws, tolerance_rad, fits)
             scores[1, i] = strides[i] * _epipolar(pairs, guess, fits, 0.0, fits)
         else:
-            for found in resections(pairs, guess, known, dice, tolerance_rad):
+            for found in resections(pairs, guess, known, throws, tolerance_rad):
                 scores[0, i] = scores[1, i] = max(scores[0, i], strides[i] * found[GUESS])
     return scores
 
@@ -383,12 +383,14 @@ def sweep(
 def _stepped(guess: Floats, step: Floats, pivot_s: float, moved: Floats) -> None:
     """A step turns, shifts, delays the clock, changes its rate about `pivot_s`, and zooms."""
     half = _times(0.5, _at(step, 0))
+    # Along an arc, since the camera is loosest in swinging round the track.
+    shift = _plus(_at(step, 3), 1.0, _cross(_turned(guess, half), _at(step, 3)))
     for i in range(3):
         row = _at(guess, 3 * i)
         swing = _cross(row, half)
         row = _plus(row, 2 / (1 + _dot(half, half)), _plus(swing, 1.0, _cross(swing, half)))
         moved[3 * i], moved[3 * i + 1], moved[3 * i + 2] = row
-        moved[PLACE + i] = guess[PLACE + i] + step[3 + i]
+        moved[PLACE + i] = guess[PLACE + i] + shift[i]
     moved[OFFSET], moved[RATE] = guess[OFFSET] + step[6] - step[7] * pivot_s, guess[RATE] + step[7]
     moved[ZOOM] = guess[ZOOM] * math.exp(step[8])
 
@@ -456,7 +458,11 @@ def polish(sides: Sides, guess: Floats, prior: Floats, sigmas: Floats, stride: i
         else:
             damping *= 30
         narrower = min(scale, max(4.0, 0.6 * scale, 3 * spread))
-        if 0 <= gain < 1e-4 * cost and narrower > 0.95 * scale:
+        if (
+            gain < 1e-4 * cost
+            and narrower > 0.95 * scale
+            and (damping > 10 or (gain >= 0 and damping < 1e-5))
+        ):
             return
         scale = narrower
 

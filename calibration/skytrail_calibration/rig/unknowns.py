@@ -14,14 +14,15 @@ from skytrail_calibration.rig.tracks import Track
 
 # A camera's slots. For a moving one, PLACE and NEXT_PLACE are the knots of its drift on either side.
 TURN, PLACE, OFFSET, RATE, READOUT, LENS = slice(0, 3), slice(3, 6), 6, 7, 8, slice(9, 18)
-HEADING, LATENCY, NEXT_PLACE = 18, 19, slice(20, 23)
+HEADING, LATENCY, NEXT_PLACE, RANGE = 18, 19, slice(20, 23), 23
 WANDER, NEXT_WANDER = 18, 19
 """A fixed camera has these in their stead: the knots of its clock's wander on either side."""
-FIXED_SLOTS, MOVING_SLOTS = 20, 23
+FIXED_SLOTS, MOVING_SLOTS = 20, 24
 
 _RATE_SIGMA = 1e-4
 _READOUT_S, _READOUT_SIGMA_S = 0.015, 0.01
-_LATENCY_SIGMA_S = 0.02
+_LATENCY_SIGMA_S, _RANGE_SIGMA = 0.008, 0.5
+"""The second is the share of a range's deviation that lasts all day, as a terrain model's bias does."""
 # The logarithms of the focal length and of the pixels' shape, the centre in widths, k1, k2, k3, p1 and p2.
 _CALIBRATED = np.array([0.005, 0.001, 0.004, 0.004, 0.01, 0.01, 0.01, 0.0005, 0.0005])
 _NOMINAL = np.array([0.05, 0.001, 0.01, 0.01, 0.05, 0.02, 0.01, 0.0005, 0.0005])
@@ -72,13 +73,20 @@ def knots_of(camera: RigCamera) -> Floats:
 def stepped(camera: RigCamera, step: Floats, knots_step: Floats, pivot_s: float) -> RigCamera:
     """The clock's rate changes about `pivot_s`, so that it does not fight with the offset."""
     mounting, clock = camera.mounting, camera.clock
+    # Along an arc, since a camera is loosest in swinging round the track.
+    shift_m = step[PLACE] + np.cross(camera.enu_from_camera @ step[TURN], step[PLACE]) / 2
     knots = knots_of(camera) + np.pad(knots_step, ((0, 0), (1, 0)))
     if mounting:
-        mounting = Mounting(mounting.heading_rad + step[HEADING], mounting.latency_s + step[LATENCY], knots)
+        mounting = Mounting(
+            mounting.heading_rad + step[HEADING],
+            mounting.latency_s + step[LATENCY],
+            knots,
+            mounting.range_scale + step[RANGE],
+        )
     return replace(
         camera,
         lens=stepped_lens(camera.lens, step[LENS]),
-        position_m=camera.position_m if mounting else camera.position_m + step[PLACE],
+        position_m=camera.position_m if mounting else camera.position_m + shift_m,
         enu_from_camera=camera.enu_from_camera @ Rotation.from_rotvec(step[TURN]).as_matrix(),
         clock=Clock(clock.offset_s + step[OFFSET] - step[RATE] * pivot_s, clock.rate + step[RATE]),
         readout_s=camera.readout_s + step[READOUT],
@@ -98,6 +106,8 @@ def strains(camera: RigCamera, track: Track) -> tuple[Floats, Floats]:
         sigma[TURN] = sigma[HEADING] = max(np.median(track.view.flight.path.attitude_sigma_rad), 1e-4)
         strain[HEADING] = camera.mounting.heading_rad
         strain[LATENCY], sigma[LATENCY] = camera.mounting.latency_s, _LATENCY_SIGMA_S
+        strain[RANGE] = camera.mounting.range_scale - 1
+        sigma[RANGE] = _RANGE_SIGMA * np.median((track.range_m[:, 1] / track.range_m[:, 0]).tolist() or 1)
     return strain, sigma
 
 

@@ -18,18 +18,18 @@ from skytrail_calibration.rig.tracks import TICK_S, Track
 from skytrail_calibration.rig.unknowns import OFFSET, PLACE, TURN
 
 _WEAK_SHARE, _WEAK_RAD, _WEAK_S = 0.02, math.radians(1), 0.02
-_POOR_RAD, _POOR_NOISES, _LASTING_S = 0.002, 2.0, 0.5
+_POOR_RAD, _POOR_NOISES = 0.002, 2.0
 _OTHER_FOCAL = 0.04
 _MOST_UNMATCHED = 0.25
 _SURVEY_MISS_M = 0.5
 
 _ADVICE = {
-    "no-overlap": "its track matches no other camera's; aim it to share five seconds of the course with a "
-    "placed camera or the drone, and keep it still, with stabilisation off",
+    "no-overlap": "no overlap, since its track matches no other camera's; aim it to share ten seconds of the "
+    "course with another camera or the drone, and keep it still, with stabilisation off",
     "straight-line": "the track that it shares is a straight line, about which it could stand anywhere; "
     "film some turns, or mark four surveyed points in its marks.csv",
-    "several-offsets": "the track's rhythm fits several clock offsets{apart}; film another run without "
-    "stopping the cameras, or record sound",
+    "several-offsets": "its track fits several clock offsets{apart}, as a repeating rhythm or a short overlap "
+    "does; film another run without stopping the cameras, or record sound",
     "survey": "its track does not fit where survey.csv puts it; check that row, or remove it",
     "several-poses": "the track that it shares is too flat or short to tell where it stands; film another "
     "line, let a third camera see the same stretch, or mark four surveyed points in its marks.csv",
@@ -104,7 +104,7 @@ def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beam
         )
     noise_px = max(track.jitter_px, float(np.median(track.seen.sigma_px)))
     if quality.residual_px > max(_POOR_NOISES * noise_px, _POOR_RAD * camera.lens.fx):
-        if fit.noise[name].memory_s > _LASTING_S:
+        if quality.residual_px > _POOR_NOISES * _jitter_px(fit.misses[name].pixel):
             text = (
                 f"its picture wanders by {quality.residual_px:.1f} px in a way that no lens explains; switch "
             )
@@ -130,6 +130,11 @@ def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beam
         yield Finding(
             "survey", name, f"the athlete puts it {miss_m:.1f} m from its place in survey.csv; check that row"
         )
+
+
+def _jitter_px(miss_px: Floats) -> float:
+    """The part of the misses that changes from frame to frame."""
+    return float(np.quantile(abs(np.diff(miss_px, axis=0)), 0.68)) / math.sqrt(2)
 
 
 def _unmatched(camera: RigCamera, track: Track, ranged: Beams) -> float:

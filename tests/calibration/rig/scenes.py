@@ -152,7 +152,7 @@ def points(time_s, pixel, sigma_px=1.0):
     )
 
 
-def fly(random, name, athlete, runs=slice(None), gnss_m=0.03):
+def fly(random, name, athlete, runs=slice(None), gnss_m=0.03, askew_rad=0.004):
     """A flight over these runs, with a drifting receiver and a gimbal that sits askew; and its true clock."""
     starts_s = np.array([start_s for start_s, _ in athlete.runs[runs]])
     time_s = (starts_s[:, None] + np.arange(0.01, athlete.run_s, 1 / 30)).ravel()
@@ -168,9 +168,9 @@ def fly(random, name, athlete, runs=slice(None), gnss_m=0.03):
     position_m = lane + np.array([-12, 25, 28])
     logged = looking(target_m - position_m + wavy(random, since_s[-1], 1.0, 1.0, 3)(since_s))
     true = (
-        about_up(random.normal(0, 0.004))
+        about_up(random.normal(0, askew_rad))
         @ logged
-        @ Rotation.from_rotvec(random.normal(0, 0.004, 3)).as_matrix()
+        @ Rotation.from_rotvec(random.normal(0, askew_rad, 3)).as_matrix()
     )
     point = np.einsum("ni,nij->nj", target_m - position_m, true)
     pixel = (
@@ -219,15 +219,25 @@ def save(made, folder):
     return folder
 
 
-def _field(random, count=4, height_m=5.0, span_s=60.0, **filming):
+def field(random, count=4, height_m=5.0, span_s=60.0, **filming):
     return scene(random, ring(random, count), roamer(random, span_s, height_m), **filming)
 
 
-def _course(random, count, apart_m, runs=1, gnss_m=None, bystanders=2, **course):
-    athlete = skier(random, runs, **course)
+def course(random, count, apart_m, runs=1, gnss_m=None, bystanders=2, **shape):
+    athlete = skier(random, runs, **shape)
     batteries = [slice(first, first + 5) for first in range(0, runs, 5)] if gnss_m else []
     flights = [fly(random, f"drone/{k}", athlete, part, gnss_m) for k, part in enumerate(batteries)]
     return scene(random, chain(random, count, apart_m), athlete, flights, bystanders=bystanders)
+
+
+def _long_views(random):
+    """Further back and higher up, each camera has a third of the run."""
+    cameras = []
+    for k in range(4):
+        y = 130 + 70 * k
+        place_m = ((-1) ** k * random.uniform(50, 70), -y - 90, random.uniform(15, 30) - SLOPE * (y + 90))
+        cameras.append(stood(random, f"cam{k}", place_m, (0, -y, -SLOPE * y)))
+    return scene(random, cameras, skier(random), reach_m=260, noise_px=0.5)
 
 
 def _strangers(random):
@@ -252,22 +262,23 @@ def _other_run(random):
 
 
 KINDS = {
-    "field": _field,
-    "field, two cameras": lambda random: _field(random, 2),
-    "field, crowd": lambda random: _field(random, bystanders=4, false=0.2),
-    "flat pitch": lambda random: _field(random, 3, 0.0),
-    "flat pitch, two cameras": lambda random: _field(random, 2, 0.0),
-    "chain, one run": lambda random: _course(random, 4, 30),
-    "chain, five runs": lambda random: _course(random, 5, 40, 5),
-    "chain of pairs, five runs": lambda random: _course(random, 3, 75, 5),
-    "drone, one run": lambda random: _course(random, 3, 140, gnss_m=0.03),
-    "drone, one run, plain GNSS": lambda random: _course(random, 3, 140, gnss_m=1.2),
-    "drone, twenty runs": lambda random: _course(random, 2, 250, 20, gnss_m=0.03),
-    "even rhythm": lambda random: _course(random, 3, 30, uneven=0.0),
-    "even rhythm, drone": lambda random: _course(random, 2, 170, gnss_m=0.03, uneven=0.0),
-    "straight line": lambda random: _course(random, 3, 30, uneven=0.0, turns_m=0.0),
-    "straight line, drone": lambda random: _course(random, 2, 170, gnss_m=0.03, uneven=0.0, turns_m=0.0),
-    "no overlap": lambda random: _course(random, 2, 250),
+    "field": field,
+    "field, two cameras": lambda random: field(random, 2),
+    "field, crowd": lambda random: field(random, bystanders=4, false=0.2),
+    "flat pitch": lambda random: field(random, 3, 0.0),
+    "flat pitch, two cameras": lambda random: field(random, 2, 0.0),
+    "chain, one run, long views": _long_views,
+    "chain, one run, short views": lambda random: course(random, 4, 30),
+    "chain, five runs": lambda random: course(random, 5, 40, 5),
+    "chain of pairs, five runs": lambda random: course(random, 3, 75, 5),
+    "drone, one run": lambda random: course(random, 3, 140, gnss_m=0.03),
+    "drone, one run, plain GNSS": lambda random: course(random, 3, 140, gnss_m=1.2),
+    "drone, twenty runs": lambda random: course(random, 2, 250, 20, gnss_m=0.03),
+    "even rhythm": lambda random: course(random, 3, 30, uneven=0.0),
+    "even rhythm, drone": lambda random: course(random, 2, 170, gnss_m=0.03, uneven=0.0),
+    "straight line": lambda random: course(random, 3, 30, uneven=0.0, turns_m=0.0),
+    "straight line, drone": lambda random: course(random, 2, 170, gnss_m=0.03, uneven=0.0, turns_m=0.0),
+    "no overlap": lambda random: course(random, 2, 250),
     "different athletes": _strangers,
     "different runs, drone": _other_run,
 }
