@@ -27,7 +27,7 @@ _SETTLED = 0.3
 _STIFFNESS, _LEAST_STIFFNESS = 1e-2, 1e-5
 _DRIFT_BETWEEN_KNOTS_M, _MOST_KNOTS = 0.15, 400
 _WANDER_KNOT_S, _WANDER_SIGMA_S, _LEAST_WANDER_S = 10.0, 0.02, 0.004
-_LEAST_SHARE = 0.8
+_LEAST_SHARE, _LEAST_SPREAD = 0.8, 0.12
 _LOOSE_RAD, _LOOSE_SHARE, _LOOSE_S = 0.2, 0.5, 2.0
 """How far a step may go where nothing holds it. They also bound the uncertainties."""
 _HELD = 0
@@ -100,7 +100,7 @@ def adjust(
 
 
 def _noise(sightings: Mapping[str, Sightings], misses: Mapping[str, Misses]) -> dict[str, Noise]:
-    """The path follows whichever view counts most, and hides its errors, so none may count far above the rest."""
+    """The path hides the errors of whichever view counts most, so none may count far above the rest."""
     own = {name: seen.noise(misses[name]) for name, seen in sightings.items()}
     counts = [len(seen) * seen.step_s + 1e-9 for seen in sightings.values()]
     scale, memory_s = np.exp(np.average(np.log(list(own.values())), axis=0, weights=counts))
@@ -197,7 +197,7 @@ class _Problem:
         return self._numbers.setdefault((owner, slot), len(self._numbers) + 1)
 
     def _slots(self, camera: RigCamera, stand: str, keeps_time: bool) -> Ints:
-        """Recordings of one camera share its lens and shutter, and those from one stand its pose."""
+        """Recordings of one camera share its lens, shutter and mount, and those from one stand its pose."""
         track = self._sightings[camera.name].track
         owners: list[object] = [camera.name] * (
             unknowns.MOVING_SLOTS if camera.mounting else unknowns.FIXED_SLOTS
@@ -205,7 +205,11 @@ class _Problem:
         owners[TURN], owners[PLACE] = [stand] * 3, [None if camera.mounting else stand] * 3
         owners[READOUT : LENS.stop] = [(track.view.camera, track.lens)] * (LENS.stop - READOUT)
         if camera.mounting:
-            owners[unknowns.NEXT_PLACE], owners[unknowns.RANGE] = [None] * 3, track.view.camera
+            owners[TURN], owners[unknowns.NEXT_PLACE] = [track.view.camera] * 3, [None] * 3
+            owners[unknowns.LATENCY] = owners[unknowns.RANGE] = track.view.camera
+            # A gimbal keeps the athlete in the middle, where a shorter lens would only shrink the noise.
+            if len(track.pixel) < 2 or track.pixel.std(axis=0).max() < _LEAST_SPREAD * track.lens.width:
+                owners[LENS] = [None] * (LENS.stop - LENS.start)
         else:
             owners[unknowns.WANDER] = owners[unknowns.NEXT_WANDER] = None
         if keeps_time:
@@ -283,7 +287,7 @@ class _Problem:
                     marks_term(camera, track.view, self._ties.marked[name], slots, self._knots[name])
                 )
             knots = unknowns.knots_of(camera)
-            for k, sigma in enumerate(self._knot_sigmas[name] if len(knots) else ()):
-                terms.append(drift_term(knots[:, 0], knots[:, 1 + k], sigma, self._knots[name][:, k]))
+            for k, spread in enumerate(self._knot_sigmas[name] if len(knots) else ()):
+                terms.append(drift_term(knots[:, 0], knots[:, 1 + k], spread, self._knots[name][:, k]))
             is_done[slots] = True
         return terms

@@ -120,7 +120,7 @@ def _camera(name: str, stored: _Camera) -> RigCamera:
     logged = stored.mounting
     return RigCamera(
         name,
-        Camera(**dict(stored.lens) | {"distortion": tuple(stored.lens.distortion)}),
+        Camera(**stored.lens.model_dump(exclude={"distortion"}), distortion=tuple(stored.lens.distortion)),
         np.array(stored.position_m),
         np.array(stored.enu_from_camera),
         Clock(stored.clock_offset_s, stored.clock_rate),

@@ -100,7 +100,7 @@ class Growth:
         return [name for name in self.tracks if name not in self.cameras]
 
     def _next(self) -> list[_Found]:
-        """Loose ranges and bystanders invite chance matches, so they are let in only if nothing else serves."""
+        """Loose ranges and bystanders invite chance matches, so they come in only if nothing else serves."""
         brisk = {name: track.brisk for name, track in self.tracks.items()}
         airborne = {name: track.airborne for name, track in brisk.items()}
         attempts = [
@@ -122,7 +122,7 @@ class Growth:
 
     def _surest(self, *, by_bare_rays: bool) -> list[_Found]:
         """Doubtful views wait for the next round, when more is known."""
-        ranged, found = self.ranged(), []
+        ranged, found = self.ranged(), list[_Found]()
         for name in self._unplaced():
             folder = self._views[name].camera
             if any(one.stand == one.camera.name and self._views[one.stand].camera == folder for one in found):
@@ -167,14 +167,20 @@ class Growth:
         return min(windows, key=lambda window: window.reach_s, default=None)
 
     def _fresh(self, name: str) -> RigCamera:
-        """With the lens and shutter of the camera's other recordings, if it has any."""
+        """With what it shares with the camera's other recordings, if there are any."""
         track = self.tracks[name]
-        mounting = Mounting() if track.view.flight else None
-        for other, camera in self.cameras.items():
-            if (self._views[other].camera, self.tracks[other].lens) == (track.view.camera, track.lens):
-                mounting = mounting and Mounting(range_scale=(camera.mounting or mounting).range_scale)
-                return RigCamera(name, camera.lens, readout_s=camera.readout_s, mounting=mounting)
-        return RigCamera(name, track.lens, mounting=mounting)
+        camera = RigCamera(name, track.lens, mounting=Mounting() if track.view.flight else None)
+        for other in self.cameras.values():
+            if self._views[other.name].camera != track.view.camera:
+                continue
+            if self.tracks[other.name].lens == track.lens:
+                camera = replace(camera, lens=other.lens, readout_s=other.readout_s)
+            if camera.mounting and other.mounting:
+                mounting = Mounting(
+                    latency_s=other.mounting.latency_s, range_scale=other.mounting.range_scale
+                )
+                camera = replace(camera, enu_from_camera=other.enu_from_camera, mounting=mounting)
+        return camera
 
     def _prior(self, name: str, known: int) -> Prior:
         is_settled = self._fresh(name).lens != self.tracks[name].lens

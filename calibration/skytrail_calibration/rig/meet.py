@@ -1,7 +1,7 @@
-"""Where the rays of placed cameras meet: which tracklets are one person, and roughly where that person was."""
+"""Where the rays of placed cameras meet: which tracklets are one person, and roughly where they were."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,4 +152,4 @@ def _in_stretches(met: Beams) -> Beams:
     stretch = np.append(0, is_break.cumsum())[: len(met)]
     is_long = np.bincount(stretch)[stretch] >= _FEWEST_TICKS
     numbers = np.unique(stretch[is_long], return_inverse=True)[1]
-    return Beams(**vars(met[is_long]) | {"tracklet": numbers})
+    return replace(met[is_long], tracklet=numbers)

@@ -30,7 +30,7 @@ class Term(NamedTuple):
 
 
 def robust_term(columns: Ints, residual: Floats, slopes: Floats, worth: float = 1.0) -> Term:
-    """Rows of residuals in deviations, under Cauchy's cost: the athlete can overrule a wrong lens or survey."""
+    """Rows of residuals in deviations, under Cauchy's cost: the athlete can overrule a lens or survey."""
     spread = 1 + (residual**2).sum(axis=1, keepdims=True) / _CAUCHY_SIGMAS**2
     weight = np.sqrt(worth / spread)
     cost = worth * _CAUCHY_SIGMAS**2 * float(np.log(spread).sum())

@@ -206,7 +206,7 @@ def _matches(
 
 
 def _relative_poses(pairs: Floats, start: Floats, tolerance_rad: float) -> Floats:
-    """As `sweep.resections`, for two cameras' bare rays. Five points suit a flat track, where eight do not."""
+    """As `sweep.resections`, for bare rays. Five points suit a flat track, where eight do not."""
     fits, found = np.zeros(len(pairs)), []
     sweep.epipolar_fit(pairs, start, _DICE[:12], tolerance_rad, fits)
     ahead = (pairs[:, sweep.ALONG] > 0.2) & (pairs[:, sweep.RAY] > 0.2)
@@ -229,7 +229,7 @@ def _relative_poses(pairs: Floats, start: Floats, tolerance_rad: float) -> Float
 
 
 def _distinct(guesses: Floats) -> list[Floats]:
-    """The best few that point in different ways: a flat track seen from afar has two poses."""
+    """The best few that point in different ways: a flat track from afar has two poses."""
     kept: list[Floats] = []
     for guess in guesses[_best(guesses[:, GUESS], 24)]:
         is_new = all(math.dist(guess[:PLACE], other[:PLACE]) > 0.4 for other in kept)

@@ -106,7 +106,7 @@ class Sightings:
         return enu_from_camera, np.einsum("ni,nij->nj", path_m - origin_m, enu_from_camera)
 
     def noise(self, misses: Misses) -> Noise:
-        """Errors that last, such as a lens's or a box's, do not average out, so their sightings count less."""
+        """Errors that last, as a lens's or a box's do, do not average out, so their sightings count less."""
         if len(self) < 10:
             return Noise(1.0, self.step_s)
         miss = misses.pixel / self.seen.sigma_px[:, None]
@@ -119,7 +119,7 @@ class Sightings:
         return Noise(scale, max(memory * self.step_s, _POSTURE_S * is_boxed, self.step_s))
 
     def wander_s(self, camera: RigCamera, splines: Splines, block_s: float) -> float:
-        """How unevenly the clock runs, or 0 unless much of the misses lies along the motion, block by block."""
+        """How unevenly the clock runs, or 0 unless a delay in each block explains much of the misses."""
         miss_px = self.misses(camera, splines).pixel
         later = replace(camera, clock=camera.clock._replace(offset_s=camera.clock.offset_s + _NUDGE_S))
         velocity = (self.misses(later, splines).pixel - miss_px) / _NUDGE_S

@@ -117,7 +117,7 @@ def reduce(views: list[Rows], splines: Splines, count: int, stiffness: float) ->
     bounds = [np.searchsorted(rows.point, splines.first) for rows in views]
     for index, (first, end) in enumerate(zip(splines.first[:-1], splines.first[1:], strict=True)):
         parts = [
-            Rows(*(column[at[index] : at[index + 1]] for column in rows))
+            Rows._make(column[at[index] : at[index + 1]] for column in rows)
             for rows, at in zip(views, bounds, strict=True)
             if at[index] < at[index + 1]
         ]

@@ -68,12 +68,13 @@ class Track:
             flown = np.linalg.norm(after - before, axis=1) / (4 * TICK_S) / self.range_m[:, 0]
             return _ramp(flown + self._speed_px_s / self.lens.width)
         rows = np.arange(len(self.tick))
-        first, last = (np.searchsorted(self.tracklet, self.tracklet + end) - end for end in (0, 1))
-        before, after = np.maximum(rows - _BEND_TICKS, first), np.minimum(rows + _BEND_TICKS, last)
-        change = np.linalg.norm(self.velocity_px_s[after] - self.velocity_px_s[before], axis=1)
+        first = np.maximum(rows - _BEND_TICKS, np.searchsorted(self.tracklet, self.tracklet))
+        last = np.minimum(rows + _BEND_TICKS, np.searchsorted(self.tracklet, self.tracklet + 1) - 1)
+        change = np.linalg.norm(self.velocity_px_s[last] - self.velocity_px_s[first], axis=1)
         change = (change - _VELOCITY_NOISE * self.jitter_px).clip(0)
-        bend = change / (TICK_S * (self.tick[after] - self.tick[before]).clip(_BEND_TICKS)) / self.sigma_px
-        return _ramp(self._speed_px_s / self.lens.width) * np.sqrt(bend / _LIVELY).clip(_STEADY, 1)
+        bend = change / (TICK_S * (self.tick[last] - self.tick[first]).clip(_BEND_TICKS)) / self.sigma_px
+        lively: Floats = np.sqrt(bend / _LIVELY).clip(_STEADY, 1)
+        return _ramp(self._speed_px_s / self.lens.width) * lively
 
     @cached_property
     def brisk(self) -> "Track":
@@ -234,7 +235,7 @@ def _jitter_px(seen: Observations) -> float:
 def _smoothed(
     seen: Observations, range_m: Floats, frame_s: float, jitter_px: float
 ) -> tuple[Ints, Ints, Floats, Floats]:
-    """A parabola round each tick of each tracklet, through pixel, deviation and range: its value and slope."""
+    """The value and slope of a parabola round each tick, through pixel, deviation, size and range."""
     half_s = max(2 * TICK_S, 2.6 * frame_s)
     reach = min(math.ceil(half_s / TICK_S), 10)
     tick = np.round(seen.time_s / TICK_S).astype(np.int64)[:, None] + np.arange(-reach, reach + 1)
@@ -243,7 +244,8 @@ def _smoothed(
     keys, sample = np.unique((seen.track[:, None] * span + tick - first).ravel(), return_inverse=True)
     row = np.arange(len(seen)).repeat(tick.shape[1])
     ahead = (seen.time_s[row] - tick.ravel() * TICK_S) / half_s
-    row, sample, ahead = (part[abs(ahead) < 1] for part in (row, sample, ahead))
+    is_near = abs(ahead) < 1
+    row, sample, ahead = row[is_near], sample[is_near], ahead[is_near]
     values = np.column_stack([seen.pixel, seen.sigma_px, np.nan_to_num(seen.size_px).max(axis=1), range_m])[
         row
     ]

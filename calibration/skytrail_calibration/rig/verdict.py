@@ -28,8 +28,8 @@ _ADVICE = {
     "course with another camera or the drone, and keep it still, with stabilisation off",
     "straight-line": "the track that it shares is a straight line, about which it could stand anywhere; "
     "film some turns, or mark four surveyed points in its marks.csv",
-    "several-offsets": "its track fits several clock offsets{apart}, as a repeating rhythm or a short overlap "
-    "does; film another run without stopping the cameras, or record sound",
+    "several-offsets": "its track fits several clock offsets{apart}, as a repeating rhythm or a short "
+    "overlap does; film another run without stopping the cameras, or record sound",
     "survey": "its track does not fit where survey.csv puts it; check that row, or remove it",
     "several-poses": "the track that it shares is too flat or short to tell where it stands; film another "
     "line, let a third camera see the same stretch, or mark four surveyed points in its marks.csv",
@@ -67,7 +67,7 @@ def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame) -> dict[str
 
 
 def _pose_sigmas(fit: Fit, frame: Frame) -> dict[str, tuple[float, float]]:
-    """Where nothing ties the rig to a frame, what a turn, shift and scaling of it all can undo is left out."""
+    """Where nothing ties the rig to a frame, what turning, shifting and scaling it can undo is left out."""
     cameras = list(fit.cameras.values())
     rows = np.concatenate([fit.slots[camera.name][: PLACE.stop] for camera in cameras])
     covariance = fit.covariance[np.ix_(rows, rows)]
@@ -98,10 +98,8 @@ def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beam
     quality, name = camera.quality, camera.name
     focal = camera.lens.fx / track.lens.fx - 1
     if track.view.lens and not track.view.lens_is_guess and abs(focal) > _OTHER_FOCAL:
-        text = f"its focal length is {focal:+.0%} from its lens file's: in-camera stabilisation crops the "
-        yield Finding(
-            "lens", name, text + "picture, as do zoom and other video modes; calibrate it as it films"
-        )
+        text = f"its focal length is {focal:+.0%} from its lens file's: in-camera stabilisation crops "
+        yield Finding("lens", name, text + "the picture, as does zoom; calibrate it as it films")
     noise_px = max(track.jitter_px, float(np.median(track.seen.sigma_px)))
     if quality.residual_px > max(_POOR_NOISES * noise_px, _POOR_RAD * camera.lens.fx):
         if quality.residual_px > _POOR_NOISES * _jitter_px(fit.misses[name].pixel):
@@ -138,7 +136,7 @@ def _jitter_px(miss_px: Floats) -> float:
 
 
 def _unmatched(camera: RigCamera, track: Track, ranged: Beams) -> float:
-    """Of the ticks at which it sees someone move near where the athlete is, the share at which nobody is there."""
+    """Of the ticks at which it sees someone move near the athlete, the share at which nobody is there."""
     beams = cast(camera, track)
     beams = beams[np.isin(beams.tick, ranged.tick) & (beams.motion > 0.5)]
     known = ranged[np.searchsorted(ranged.tick, beams.tick)]

@@ -152,7 +152,7 @@ def test_marked_gates_take_out_the_gimbals_error():
     athlete, askew = scenes.skier(random), about_up(0.008)
     view, clock = scenes.fly(random, "drone", athlete, askew_rad=0.0)
     path, rows = view.flight.path, [200, 450, 700, 950]
-    gates_m = athlete(clock.rig_s(path.time_s[rows])) + (3, -4, -1)
+    gates_m = athlete(clock.rig_s(path.time_s[rows])) + np.array([3, -4, -1])
     pixels = scenes.LENS.pixels(
         np.einsum("ni,nij->nj", gates_m - path.position_m[rows], path.enu_from_camera[rows])
     )
