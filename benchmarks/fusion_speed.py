@@ -59,7 +59,7 @@ def fuse(minutes: float) -> str:
 
 
 def live(seconds: float = 10) -> str:
-    """16 cameras at 60 Hz, up to 100 ms late, with one observation in ten repeated and one in twenty false."""
+    """16 cameras at 60 Hz, up to 100 ms late, with 10% repeated and 5% false."""
     arrivals = []
     for number, place_m in enumerate(ring_m(16)):
         for time_s in np.arange(RANDOM.uniform(0, 1 / 60), seconds, 1 / 60):

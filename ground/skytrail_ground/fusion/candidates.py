@@ -36,8 +36,13 @@ class Candidates(NamedTuple):
     doubt: Floats
     """From 0 to 1. It decides between a person and a chance meeting of two people's rays."""
 
+    @classmethod
+    def joined(cls, parts: Sequence["Candidates"]) -> "Candidates":
+        return cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
     def rows(self, rows: slice | NDArray[Any]) -> "Candidates":
-        return self._make(np.asarray(column)[rows] for column in self)
+        columns: list[Any] = [column[rows] for column in self]
+        return Candidates(*columns)
 
     def position_at(self, time_s: Floats) -> Floats:
         """For a chain: straight between its places, and straight on beyond them."""
@@ -130,19 +135,28 @@ def _near_a_wall(rays: TickRays, floor: Floor, range_m: Floats) -> NDArray[np.bo
     return is_near(moment * TICK_S, np.sort(moment[is_wall]) * TICK_S, _AIR_S)
 
 
-def measured(floor: Floor, met: Candidates) -> Floor:
-    """Snow lies on the terrain and heights have several zeros, so see how high people really are."""
-    met = met.rows(np.isfinite(floor.clearance_m(met.position_m)))
-    if len(met.tick) < _ENOUGH_TO_MEASURE:
+def measured(floor: Floor, chains: Sequence[Candidates]) -> Floor:
+    """Snow lies on the terrain and heights have several zeros, so see how high the athlete really is."""
+    # The rays of two people who stand still may meet in the air all day.
+    moving = [
+        chain.rows(
+            np.linalg.norm(chain.position_at(chain.tick * TICK_S - 0.5) - chain.position_m, axis=1) > 2
+        )
+        for chain in chains
+    ]
+    parts = [part.rows(np.isfinite(floor.clearance_m(part.position_m))) for part in moving]
+    if sum(len(part.tick) for part in parts) < _ENOUGH_TO_MEASURE:
         return floor
+    met = Candidates.joined(parts)
     clearance_m = floor.clearance_m(met.position_m)
-    apart_m = np.abs(clearance_m - np.median(clearance_m))
+    # A halfpipe's rider is in the air for half of the time.
+    apart_m = np.abs(clearance_m - np.percentile(clearance_m, 30))
     # Of those on the ground, the higher ones are upright.
     upright_m = float(np.percentile(clearance_m[apart_m <= max(MIDDLE_M, apart_m.min())], 70))
     error_m = float(np.sqrt(np.median(floor.variance_m2(met.position_m, met.covariance_m2))))
     if error_m > floor.sigma_m / 2 and abs(upright_m) < GATE_SIGMAS * np.hypot(error_m, floor.sigma_m):
         return floor
-    sigma_m = max(1.5 * float(np.median(apart_m)), error_m, _LEAST_FLOOR_SIGMA_M)
+    sigma_m = max(2 * float(np.percentile(apart_m, 40)), error_m, _LEAST_FLOOR_SIGMA_M)
     return replace(floor, height_m=floor.height_m + upright_m, sigma_m=sigma_m)
 
 

@@ -28,11 +28,10 @@ _GATE_SIGMAS = 3.0
 
 def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
     """Unbroken stretches of the athlete's line, in order of time."""
-    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
-    order = np.argsort(columns[0], kind="stable")
-    if not len(order):
+    everyone = Candidates.joined(parts)
+    if not len(everyone.tick):
         return []
-    everyone = Candidates(*(column[order] for column in columns))
+    everyone = everyone.rows(np.argsort(everyone.tick, kind="stable"))
     path, is_cut = _best_path(
         everyone.tick,
         everyone.position_m,

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from skytrail_ground.fusion.agreeing import without_passers_by
 from skytrail_ground.fusion.candidates import (
     Candidates,
     TickRays,
@@ -34,10 +35,14 @@ class Line(NamedTuple):
 def athlete_line(views: Sequence[Sightings], floor: Floor | None = None) -> Line:
     rays = rays_at_ticks(views)
     met, ranges_m = where_rays_meet(rays)
-    found = floor and measured(floor, met)
-    ended = where_rays_end(rays, found)
+    found = floor and measured(floor, athlete_chains([met]))
+    chains = _chains(rays, met, found)
+    # A moving camera follows the athlete, so it is the others that see bystanders.
+    sifted = [view if view.moving else without_passers_by(view, chains) for view in views]
+    if sum(map(len, sifted)) < sum(map(len, views)):
+        fewer = rays_at_ticks(sifted)
+        chains = _chains(fewer, where_rays_meet(fewer)[0], found)
     stretches: list[Trajectory] = []
-    chains = athlete_chains([doubted_off_the_floor(met, found) if found else met, ended])
     for line in (line for chain in chains for line in smoothed(chain, views, found)):
         # A cut may be from one person to another, so it must show as a gap.
         after_s = stretches[-1].time_s[-1] + 2 * GAP_S if stretches else -np.inf
@@ -57,6 +62,10 @@ def unscaled_line(views: Sequence[Sightings]) -> Line:
     return Line(scaled, notes)
 
 
+def _chains(rays: TickRays, met: Candidates, floor: Floor | None) -> list[Candidates]:
+    return athlete_chains([doubted_off_the_floor(met, floor) if floor else met, where_rays_end(rays, floor)])
+
+
 def _strangers(views: Sequence[Sightings], rays: TickRays, meets: NDArray[np.bool_]) -> Iterator[str]:
     """A camera that has moved, or has another day's clock, is otherwise just ignored as false detections."""
     ticks, counts = np.unique(np.unique(rays.tick * len(views) + rays.view) // len(views), return_counts=True)
@@ -74,13 +83,10 @@ def _doubts(
     if given and found and abs(off_m := found.height_m - given.height_m) > _SNOW_M:
         yield f"People are seen {off_m:+.1f} m from the terrain model's height, which was moved to suit."
     followed = np.unique(rays.tick[rays.moving])
-    if (
-        chains
-        and len(followed)
-        and (placed := np.isin(followed, np.concatenate([c.tick for c in chains])).mean()) < 0.7
-    ):
+    placed = np.isin(followed, [tick for chain in chains for tick in chain.tick.tolist()])
+    if placed.sum() < 0.7 * len(placed):
         yield (
-            f"The athlete is placed in only {placed:.0%} of the time that the drone saw them: "
+            f"The athlete is placed in only {placed.mean():.0%} of the time that the drone saw them: "
             "in the air, as over a halfpipe, that takes a second camera."
         )
     if sum(chain.by_size.sum() for chain in chains) > 20:

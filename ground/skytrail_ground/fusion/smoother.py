@@ -57,19 +57,15 @@ def _line(chain: Candidates, views: Sequence[Sightings], floor: Floor | None) ->
     solution = _fitted(spline, first_m, [Stiffness(spline), *bearings, *ranges])
 
     time_s = np.arange(np.ceil(start_s * RATE_HZ), np.floor(end_s * RATE_HZ) + 1) / RATE_HZ
-    seeing = np.array([_covered(time_s, term.seen.time_s[term.is_true]) for term in bearings]).reshape(
-        -1, len(time_s)
-    )
-    count = seeing.sum(axis=0)
+    count = np.sum([_covered(time_s, term.seen.time_s[term.is_true]) for term in bearings], axis=0)
     ranged = np.any([_covered(time_s, term.time_s) for term in ranges], axis=0)
     kept = _covered(time_s, time_s[count + ranged >= 2], BRIDGE_S)
     if not kept.any():
         return None
     position_m, velocity_m_s, variance_m2, speed_variance = _sampled(spline, solution, time_s)
     variance_m2 += _rig_variance_m2([term.seen for term in bearings], time_s, position_m)
-    return Trajectory(time_s, position_m, velocity_m_s, np.sqrt(variance_m2), np.sqrt(speed_variance), count)[
-        kept
-    ]
+    line = Trajectory(time_s, position_m, velocity_m_s, np.sqrt(variance_m2), np.sqrt(speed_variance), count)
+    return line[kept]
 
 
 def _ranges(
@@ -77,20 +73,13 @@ def _ranges(
 ) -> list[Ranges]:
     """The floor wherever the athlete is not seen to be in the air. Size only where nothing else will do."""
     ticks_s, terms = chain.tick * TICK_S, list[Ranges]()
-    grounded = np.zeros(len(ticks_s), bool)
     if floor:
         variance_m2 = floor.variance_m2(chain.position_m, chain.covariance_m2) + floor.sigma_m**2
         clearance_m = np.abs(floor.clearance_m(chain.position_m))
         grounded = (clearance_m < 2 * np.sqrt(variance_m2)) & ~chain.by_size
         if grounded.any():
-            terms.append(
-                Ranges.by_floor(
-                    spline,
-                    ticks_s[grounded],
-                    floor,
-                    ~is_near(ticks_s[grounded], ticks_s[chain.views > 1], _ALONE_S),
-                )
-            )
+            alone = ~is_near(ticks_s[grounded], ticks_s[chain.views > 1], _ALONE_S)
+            terms.append(Ranges.by_floor(spline, ticks_s[grounded], floor, alone))
     for seen in (term.seen for term in bearings if term.seen.moving):
         rows = _covered(seen.time_s, ticks_s[chain.by_size]) & (seen.range_m > 0)
         if rows.any():
@@ -109,9 +98,8 @@ def _fitted(spline: Spline, first_m: Floats, terms: Sequence[Term]) -> Solution:
         blocks = [block for term in terms for block in term.equations(unknowns, this)]
         return solve(len(unknowns), [pull, *blocks, *(drift.equations() for drift in drifts)])
 
-    slow = [drift for drift in drifts if drift.is_slow]
     is_slow = np.zeros(len(unknowns), bool)
-    is_slow[np.concatenate([drift.columns for drift in slow])] = True
+    is_slow[np.concatenate([drift.columns for drift in drifts if drift.is_slow])] = True
     for this in _ROUNDS:
         solution, is_errors = solved(this), this is Round.ERRORS
         unknowns = np.where(is_slow == is_errors, solution.unknowns, unknowns)
@@ -144,10 +132,12 @@ def _sampled(spline: Spline, solution: Solution, time_s: Floats) -> tuple[Floats
 
 
 def _rig_variance_m2(views: Sequence[Sightings], time_s: Floats, position_m: Floats) -> float:
-    """Fixed cameras were placed together, so they share the error of the best, and no residual shows it."""
+    """Fixed cameras were placed with the rest, so all share the best one's error, which no residual shows."""
+    if all(view.moving for view in views):
+        return 0.0
     variances = []
-    for view in (view for view in views if not view.moving):
+    for view in views:
         seen_m = position_m[np.searchsorted(time_s, view.time_s).clip(0, len(time_s) - 1)]
-        range_m = np.median(np.linalg.norm(seen_m - view.origin_m, axis=1))
-        variances.append(view.position_sigma_m[0, 0] ** 2 + (range_m * view.attitude_sigma_rad[0]) ** 2)
-    return float(min(variances, default=0.0))
+        aside_m = np.linalg.norm(seen_m - view.origin_m, axis=1) * view.attitude_sigma_rad
+        variances.append(np.median((view.position_sigma_m**2).mean(axis=1) + aside_m**2 / 3))
+    return float(min(variances))

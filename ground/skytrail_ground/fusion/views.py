@@ -17,8 +17,8 @@ _BOX_M = 1.55
 
 def sightings(view: View, camera: RigCamera) -> Sightings:
     rays, seen = camera.rays(view), view.observations
-    place_m, angle_rad = (
-        np.nan_to_num([camera.quality.position_sigma_m, camera.quality.angle_sigma_rad]) / 3**0.5
+    place_m, angle_rad = np.nan_to_num(
+        [camera.quality.position_sigma_m / 3**0.5, camera.quality.angle_sigma_rad]
     )
     poses = view.flight and view.flight.poses
     return Sightings(

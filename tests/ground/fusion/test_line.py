@@ -133,6 +133,15 @@ def test_a_terrain_model_with_another_zero_is_moved():
     assert float(note.split()[3]) == pytest.approx(48, abs=0.3)
 
 
+def test_rays_of_two_bystanders_that_meet_in_the_air_do_not_move_the_floor():
+    def ghost(time_s):
+        return on_slope(0 * time_s, 130) + np.array([0, 0, 4])
+
+    views = [together(*pair) for pair in zip(fixed(end_s=4), fixed(ghost), strict=True)]
+    line = Trajectory.joined(athlete_line([from_drone(), *views], FLOOR).stretches)
+    assert errors_m(line.between(5, 12), racer).mean() < 0.5
+
+
 def test_a_jump_leaves_the_floor():
     def jumper(time_s):
         return on_slope(0, 15 * time_s) + np.multiply.outer(
