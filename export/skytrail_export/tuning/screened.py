@@ -95,9 +95,11 @@ class _Screen:
         costs = chebyshev(
             np.column_stack([each.predict(features, hope) for each in self._costs]), self._weights
         )
-        return (
-            costs + np.maximum(self._risk.predict(features, 0) - _TOLERATED_RISK, 0) if self._risk else costs
-        )
+        if self._risk is None:
+            return costs
+        # Failures teach the other models nothing, so those would promise much there for ever.
+        risk = self._risk.predict(features, 0)
+        return np.where(risk > 0.5, np.maximum(costs, 0), costs) + np.maximum(risk - _TOLERATED_RISK, 0)
 
 
 def _collapsed(costs: Floats) -> NDArray[np.bool_]:
