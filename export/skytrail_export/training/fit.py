@@ -59,7 +59,7 @@ class Fit:
         """`shape` is a batch's count and side. The network is trained in place, on the device where it is."""
         self.epoch, self._epochs, self._hyper = 0, epochs, hyper
         self._network = network.train().to(memory_format=torch.channels_last)
-        self._device, self._strides_px = next(network.parameters()).device, network.stride.tolist()
+        self._device, self._strides_px = next(network.parameters()).device, tuple(network.stride.tolist())
         self._steps = math.ceil(len(patches) / shape[0])
         self._batch = partial(training_batch, patches, hyper, shape, seed)
         # The head's `dfl` is no weight, but the list of its bins.

@@ -56,7 +56,7 @@ def test_the_loss_at_its_defaults_is_that_of_ultralytics(yolov8, patches):
         network.init_criterion()(outputs, {"batch_idx": window, "cls": classes, "bboxes": boxes})[0].sum()
         / 16
     )
-    ours = detection_loss(outputs, labels, network.stride.tolist(), Hyper())
+    ours = detection_loss(outputs, labels, (8, 16, 32), Hyper())
     assert ours.item() == pytest.approx(theirs.item(), rel=1e-4)
     for name in ("boxes", "scores"):
         got, wanted = (
