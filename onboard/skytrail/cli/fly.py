@@ -127,8 +127,10 @@ def start_flight(config: "Config", out: Path, pick: "Box | Point | None", *, dry
             if not (frames.live or dry_run):
                 log.note(_RECORDING_WARNING)
                 link.warn(_RECORDING_WARNING)
-            loop = assemble(setup, tracker=tracker, link=link, log=log, pick=pick, dry_run=dry_run)
-            show = stream.offer if stream else None
+            show, recall = (stream.offer, stream.recall) if stream else (None, None)
+            loop = assemble(
+                setup, tracker=tracker, link=link, log=log, pick=pick, dry_run=dry_run, recall=recall
+            )
             realtime.run(loop, frames, link, told_to_stop=_also_on_hang_up(signals), note=log.note, show=show)
     print(*log.report(), sep="\n")
     if signals and not frames.live:  # A camera has no other end.

@@ -85,7 +85,9 @@ def assemble(
     tracker.release()
     if is_picked := pick is not None or not setup.live:
         tracker.choose(pick)
-    return Loop(setup, tracker, link, log, clock, recall or Recall(), dry_run=dry_run, has_first_pick=is_picked)
+    return Loop(
+        setup, tracker, link, log, clock, recall or Recall(), dry_run=dry_run, has_first_pick=is_picked
+    )
 
 
 class Loop:

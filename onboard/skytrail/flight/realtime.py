@@ -74,7 +74,8 @@ def run(
         with supervision() as alive, _watching(loop.watchdog, note), suppress(EndOfVideo):
             while not told_to_stop():
                 frame = source.read(_WAIT_FOR_FRAME_S)
-                loop.turn(frame)
+                if turned := loop.turn(frame):
+                    link.show(loop.setup, *turned)
                 alive()
                 if frame and show:
                     show(frame)

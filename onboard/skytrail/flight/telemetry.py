@@ -110,6 +110,8 @@ class Order(NamedTuple):
     """False for a stop."""
     where: Box | Point | None = None
     """In shares of the picture's width and height. None leaves the choice to the tracker."""
+    picture_s: float | None = None
+    """When the picture that a point was picked in arrived, if the ground station said. Else the newest."""
 
     def in_pixels(self, width: int, height: int) -> Box | Point | None:
         if isinstance(self.where, Box):

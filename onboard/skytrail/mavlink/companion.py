@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from skytrail.flight.commands import Commands, Hold
 from skytrail.flight.telemetry import Telemetry
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.mavlink import tunnel
 from skytrail.mavlink.camera import Camera
 from skytrail.mavlink.camera_messages import Video
 from skytrail.mavlink.listener import Listener, is_copter
@@ -18,6 +19,7 @@ from skytrail.mavlink.packets import COMPANION, Message, Reader, Writer, mav
 from skytrail.mavlink.setpoints import send_setpoints
 from skytrail.mavlink.settings import LinkSettings
 from skytrail.mavlink.signing import Signing
+from skytrail.mavlink.station import Station
 
 _HEARTBEAT_EVERY_S = 1.0
 _TIMESYNC_EVERY_S = 0.25
@@ -46,6 +48,7 @@ class Companion:
         self._camera_writer = Writer(write, self._settings.camera_component, signing)
         self._camera = Camera(self._camera_writer, self._settings.camera_component, self._orders, video)
         self._notices = Notices(self._writer)
+        self.station = Station(self._writer, self._orders, self.telemetry)
         self._listener: Listener | None = None
         self._heartbeat_s = self._timesync_s = -math.inf
 
@@ -57,7 +60,10 @@ class Companion:
         for message in messages:
             if not (listener := self._listener or self._attach(message)):
                 continue
-            if message.kind not in _COMMANDS:
+            if message.kind == "TUNNEL":
+                if message.target_system in (0, listener.autopilot[0]):
+                    self.station.hear(tunnel.read(message), now_s)
+            elif message.kind not in _COMMANDS:
                 listener.hear(message, now_s)
             elif message.target_system in (0, listener.autopilot[0]):
                 self._camera.hear(message, now_s)
@@ -76,6 +82,7 @@ class Companion:
             if commands.hold is Hold.EXITING:
                 self._orders.withdraw(now_s)
             self._camera.track(commands.tracking, listener.origin, now_s)
+            self.station.tell(commands, now_s)
 
     def warn(self, line: str) -> None:
         if self._listener:

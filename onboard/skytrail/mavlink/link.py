@@ -7,6 +7,7 @@ from threading import Event, Lock
 
 from skytrail.errors import SkytrailError
 from skytrail.flight.commands import Commands
+from skytrail.flight.step import Decision, Inputs, Setup
 from skytrail.flight.telemetry import Telemetry
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.mavlink.camera_messages import Video
@@ -61,6 +62,11 @@ class Link:
     def send(self, commands: Commands, now_s: float) -> None:
         with self._lock:
             self._companion.send(commands, now_s)
+
+    def show(self, setup: Setup, inputs: Inputs, decision: Decision) -> None:
+        """What a turn of the loop saw, for `skytrail station`."""
+        with self._lock:
+            self._companion.station.show(setup, inputs, decision)
 
     def warn(self, line: str) -> None:
         """A line for the pilot, on the ground station."""

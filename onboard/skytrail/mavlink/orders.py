@@ -19,8 +19,10 @@ class Orders:
         self.taken_up = 0
         """The number of the last order that the flight loop has acted on."""
 
-    def give(self, now_s: float, *, follow: bool, where: Box | Point | None = None) -> Order:
-        self.last = Order(self.last.number + 1 if self.last else 1, now_s, follow, where)
+    def give(
+        self, now_s: float, *, follow: bool, where: Box | Point | None = None, picture_s: float | None = None
+    ) -> Order:
+        self.last = Order(self.last.number + 1 if self.last else 1, now_s, follow, where, picture_s)
         return self.last
 
     def expire(self, now_s: float) -> None:
