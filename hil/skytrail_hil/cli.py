@@ -30,7 +30,9 @@ def run(
     scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help=_SCENARIO_HELP)],
     out: options.OutOption,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the hill, the errors and the faults.")] = 0,
-    model: options.ModelOption = None,
+    model: Annotated[
+        Path | None, typer.Option(help="The detector's weights. Without it, the simulator's own.")
+    ] = None,
     boxes: Annotated[
         bool, typer.Option("--boxes", help="Noisy true boxes in place of pictures, detector and tracker.")
     ] = False,

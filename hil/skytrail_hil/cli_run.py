@@ -1,6 +1,7 @@
 """What `skytrail hil run` does once its options are read."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from skytrail.flight.log import say
 from skytrail_hil import faults, judge, shoot, simulate
 from skytrail_hil.aircraft.autopilot import BuiltIn
 from skytrail_hil.aircraft.interface import Aircraft
+from skytrail_hil.detector import MODEL
 from skytrail_hil.plots import write_plots
 from skytrail_hil.real.aircraft import real_aircraft
 from skytrail_hil.run.flight import Flight, Flown
@@ -69,7 +71,7 @@ def run(asked: Run) -> None:
 
 
 def _fly_here(asked: Run, stage: Stage) -> Flown:
-    detector = None if asked.boxes else load_detector(asked.model)
+    detector = None if asked.boxes else load_detector(asked.model or MODEL)
     recording = Recording(video=asked.video and not asked.boxes, lossless=asked.autopilot is None)
     with _aircraft(asked, stage, BuiltIn) as aircraft:
         shoot.claim(asked.out, overwrite=asked.overwrite)
@@ -83,10 +85,12 @@ def _fly_remotely(asked: Run, stage: Stage) -> Flown:
     with listening(Address.parse(asked.remote or "")) as server, _aircraft(asked, stage, Paced) as aircraft:
         shoot.claim(asked.out, overwrite=asked.overwrite)
         config_path, picture = stage.write_drone_files(asked.out / shoot.DRONE), simulate.rendering(stage)
+        model = shutil.copyfile(MODEL, config_path.with_name(MODEL.name))
         say(f"Waiting. On another machine, copy {config_path.parent} there first. Then run:")
         say(
             f"skytrail fly --config {quote(str(config_path))} --source rtsp://{server.address}/camera "
-            f"--autopilot udpout:{server.address} --out {quote(str(config_path.parent))}"
+            f"--autopilot udpout:{server.address} --model {quote(str(model))} "
+            f"--out {quote(str(config_path.parent))}"
         )
         with server.client(stage) as computer:
             return Flight(stage, aircraft, picture, computer).fly()

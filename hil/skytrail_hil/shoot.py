@@ -19,6 +19,7 @@ from skytrail.arrays import Floats
 from skytrail.geometry.camera_file import write_camera
 from skytrail.record.video_file import VideoFile
 from skytrail.results import claim_folder, whole_file
+from skytrail_hil.detector import MODEL
 from skytrail_hil.ground_cameras import FPS, POINT_COLUMNS, GroundCamera, set_up, stand_in_points
 from skytrail_hil.judge import Trace
 from skytrail_hil.render import Renderer
@@ -29,12 +30,15 @@ from skytrail_hil.world import World, body, paths
 FORMAT_VERSION = 1
 DRONE, SUMMARY, PLOTS = "drone", "summary.json", "plots.png"
 _RESULTS = (
-    *(SUMMARY, PLOTS, "survey.csv", "truth.csv", "truth.json"),
+    *(SUMMARY, PLOTS, "survey.csv", "truth.csv", "truth.json", "model.onnx"),
     *(
         f"{DRONE}/{name}"
         for name in ("flight.mcap", "video.mp4", "annotated.mp4", "target.csv", "commands.csv")
     ),
-    *(f"{DRONE}/{name}" for name in ("drone.toml", "camera.yaml", "terrain.npz", "corridor.kml")),
+    *(
+        f"{DRONE}/{name}"
+        for name in ("drone.toml", "camera.yaml", "terrain.npz", "corridor.kml", "detector.onnx")
+    ),
     *(f"ground[0-9][0-9]/{name}" for name in ("camera.yaml", "points.csv", "video.mp4")),
     *("ground[0-9][0-9]/DCIM/1??GOPRO/G???000?.MP4", "ground[0-9][0-9]/DCIM/1??GOPRO/points.csv"),
     f"{DRONE}/[0-9][0-9][0-9][0-9]/flight.mcap",
@@ -66,6 +70,9 @@ def write_shoot(out: Path, stage: Stage, flown: Flown, trace: Trace, *, ground_v
             )
             points = stand_in_points(frames, Random(f"{camera.name} {stage.seed}"))
             write_table(folder / "points.csv", POINT_COLUMNS, points)
+    if ground_video:
+        with whole_file(out / "model.onnx") as partial:
+            partial.write_bytes(MODEL.read_bytes())
     write_survey(out / "survey.csv", stage, cameras)
     _write_truth(out / "truth.csv", world, trace)
     truth = {"origin": asdict(stage.frame), DRONE: {"started_s": -flown.picked_s}, **true_cameras(cameras)}

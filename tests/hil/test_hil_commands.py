@@ -20,6 +20,7 @@ from skytrail.record.replay import Outcome, replay
 from skytrail.table import read_table
 from skytrail_hil.aircraft.packets import Codec
 from skytrail_hil.cli import app
+from skytrail_hil.detector import MODEL
 from tests.onboard.flight.scene import BOX_IN_VIDEO, write_video
 
 SHORT = """
@@ -50,9 +51,9 @@ def short(tmp_path):
     return path
 
 
-def test_a_rendered_run_follows_the_athlete_and_leaves_a_shoot(run_skytrail, model_onnx, short, tmp_path):
+def test_a_rendered_run_follows_the_athlete_and_leaves_a_shoot(run_skytrail, short, tmp_path):
     out = tmp_path / "shoot"
-    result = run_skytrail("hil", "run", short, "--model", model_onnx, "--out", out)
+    result = run_skytrail("hil", "run", short, "--out", out)
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.endswith(f"Watch {out / 'drone/annotated.mp4'}\n")
 
@@ -130,7 +131,7 @@ def test_bad_options_are_refused_by_cause(arguments, cause, tmp_path):
     assert not list(tmp_path.rglob("*.*"))
 
 
-def test_another_process_flies_on_video_and_mavlink_from_the_network(model_onnx, short, tmp_path):
+def test_another_process_flies_on_video_and_mavlink_from_the_network(short, tmp_path):
     port, out = free_port(), tmp_path / "a shoot"
     with started("hil", "run", short, "--remote", port, "--out", out) as rig:
         assert rig.stdout.readline().startswith("Waiting")
@@ -138,7 +139,7 @@ def test_another_process_flies_on_video_and_mavlink_from_the_network(model_onnx,
         assert f"rtsp://127.0.0.1:{port}/camera" in fly
         with socket.create_connection(("127.0.0.1", port)) as stray:
             stray.sendall(b"GET / HTTP/1.0\r\n\r\n")
-        with started(*fly, "--model", model_onnx):
+        with started(*fly):
             assert (rig.communicate(timeout=240)[1], rig.returncode) == ("", 0)
     summary = json.loads((out / "summary.json").read_text())
     # How well it follows in real time depends on the machine.
@@ -147,11 +148,9 @@ def test_another_process_flies_on_video_and_mavlink_from_the_network(model_onnx,
     assert (out / "drone/0001/flight.mcap").exists()
 
 
-def test_the_demo_flies_the_stand_in_and_names_the_video(run_skytrail, model_onnx, tmp_path):
+def test_the_demo_flies_the_stand_in_and_names_the_video(run_skytrail, tmp_path):
     video = write_video(tmp_path / "run.mp4")
-    result = run_skytrail(
-        "hil", "demo", video, "--box", BOX_IN_VIDEO, "--model", model_onnx, "--out", tmp_path
-    )
+    result = run_skytrail("hil", "demo", video, "--box", BOX_IN_VIDEO, "--model", MODEL, "--out", tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
     ending = re.search(r"received (\d+) follow and (\d+) gimbal setpoints. Watch (.+)\n$", result.stdout)
     assert int(ending[1]) > int(ending[2]) > 0

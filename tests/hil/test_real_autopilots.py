@@ -20,6 +20,7 @@ from skytrail.flight.telemetry import Firmware
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.record.log_file import LogReader
 from skytrail.record.replay import replay
+from skytrail_hil.detector import MODEL
 from skytrail_hil.scenario import load_scenario
 from skytrail_hil.stage import Stage
 from tests.hil.simulators import launch
@@ -119,24 +120,24 @@ def assert_followed(summary, speed_m_s):
 
 
 @needs(AP)
-def test_arducopter_follows_a_giant_slalom(fly, model_onnx, tmp_path):
-    summary, _ = fly(AP, "giant-slalom", "--model", model_onnx, "--no-video")
+def test_arducopter_follows_a_giant_slalom(fly, tmp_path):
+    summary, _ = fly(AP, "giant-slalom", "--no-video")
     assert_followed(summary, 20)
     assert summary["position_error_m"] < 1.5
     assert replay(tmp_path / "run/drone/flight.mcap").outcome.name == "SAME"
 
 
 @needs(AP)
-def test_arducopter_stops_clear_of_a_fall(fly, model_onnx):
-    summary, truth = fly(AP, "fall", "--model", model_onnx, "--no-video")
+def test_arducopter_stops_clear_of_a_fall(fly):
+    summary, truth = fly(AP, "fall", "--no-video")
     assert summary["drone_top_speed_m_s"] > 23
     assert (summary["wrong_lock"], summary["breaches"]) == (0, [])
     assert truth["drone_speed_m_s"][truth["time_s"] > 20].min() < 1
 
 
 @needs(PX4)
-def test_px4_follows_at_the_speed_it_allows(fly, model_onnx):
-    summary, _ = fly(PX4, PX4_FOLLOW, "--model", model_onnx, "--no-video")
+def test_px4_follows_at_the_speed_it_allows(fly):
+    summary, _ = fly(PX4, PX4_FOLLOW, "--no-video")
     assert_followed(summary, 9)
     # In its simulator, PX4's heading is up to 10 degrees out, which is 7 m at the athlete.
     assert summary["position_error_m"] < 7
@@ -155,8 +156,8 @@ def test_px4_does_not_creep_on_while_skytrail_holds(fly):
 
 
 @needs(AP)
-def test_the_pilot_takes_over_and_keeps_control(fly, model_onnx, tmp_path):
-    summary, truth = fly(AP, "giant-slalom", "--model", model_onnx, "--no-video", *at(0.5, "pilot-takeover"))
+def test_the_pilot_takes_over_and_keeps_control(fly, tmp_path):
+    summary, truth = fly(AP, "giant-slalom", "--no-video", *at(0.5, "pilot-takeover"))
     taken_s = summary["faults"][0]["start_s"]
     assert stop_after(truth, taken_s)[0] > 15
     lines = (tmp_path / "run/truth.csv").read_text().splitlines()[1:]
@@ -169,14 +170,14 @@ def test_the_pilot_takes_over_and_keeps_control(fly, model_onnx, tmp_path):
 
 
 @needs(AP)
-def test_arducopter_stops_as_planned_when_the_flight_process_is_killed(start, model_onnx, tmp_path):
+def test_arducopter_stops_as_planned_when_the_flight_process_is_killed(start, tmp_path):
     """`skytrail fly` keeps the wall's time, so this one cannot be slowed down."""
     with (
         start(AP, racing(AP), 1.0) as simulator,
         started(simulator, *rig("downhill", tmp_path), "--remote", 8554) as run,
     ):
         _, *command = shlex.split(next(line for line in run.stdout if line.startswith("skytrail fly")))
-        with started(simulator, *command, "--model", model_onnx) as flight:
+        with started(simulator, *command, "--model", MODEL) as flight:
             next(line for line in flight.stdout if "following" in line)
             time.sleep(20)
         assert run.wait(120) == 0
@@ -215,7 +216,7 @@ def test_racing_is_refused_on_default_parameters(start, tmp_path):
 
 
 @pytest.mark.parametrize("name", BOTH)
-def test_check_fails_the_defaults_and_passes_once_its_advice_is_taken(name, start, model_onnx, tmp_path):
+def test_check_fails_the_defaults_and_passes_once_its_advice_is_taken(name, start, tmp_path):
     stage = Stage(load_scenario("giant-slalom" if name == AP else PX4_FOLLOW), 0)
     stage.frame = LocalFrame(*launch.HOME)
     write_video(tmp_path / "camera.mp4", [picture(index, (1280, 720)) for index in range(10)])
@@ -224,7 +225,7 @@ def test_check_fails_the_defaults_and_passes_once_its_advice_is_taken(name, star
     def check(values):
         with start(name, values, 1.0) as simulator:
             for _ in range(30):
-                result = simulator.run(*command, "--model", model_onnx, "--autopilot", launch.URL)
+                result = simulator.run(*command, "--model", MODEL, "--autopilot", launch.URL)
                 if not re.search("GNSS fix|no 3D fix|doubts its own position", result.stdout):
                     print(result.stdout)
                     return result

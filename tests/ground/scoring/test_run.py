@@ -10,6 +10,7 @@ from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail_ground.scoring.layouts import find_sequences
 from skytrail_ground.scoring.run import plan
+from skytrail_hil.detector import MODEL
 
 RANGES = {"ski1_1": (1, 4), "ski1_2": (7, 12)}
 
@@ -89,8 +90,8 @@ def test_a_sequence_that_cannot_be_run_is_refused_before_any_is_tracked(tree, fi
         plan(sequence, 10)
 
 
-def test_the_benchmark_runs_and_never_mixes_two_runs(root, run_skytrail, model_onnx):
-    def run(*options, model=model_onnx):
+def test_the_benchmark_runs_and_never_mixes_two_runs(root, run_skytrail):
+    def run(*options, model=MODEL):
         return run_skytrail("score", "run", "uav", "--out", "out", "--model", model, *options, cwd=root)
 
     result = run()

@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
+from skytrail.detect.gates import load_gate_detector
 from skytrail.detect.load import load_detector
 from skytrail.geometry.box import Box
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.window import Window, cut
+from skytrail_hil.detector import MODEL
 from skytrail_hil.render import Renderer
 from skytrail_hil.render.renderer import NOISE_LEVELS, Exposure
 from skytrail_hil.world import Pose, World, WorldSpec
@@ -100,8 +102,10 @@ def test_a_camera_may_be_anywhere(world):
         assert renderer.frame(number / 30, pose).shape == (180, 320, 3)
 
 
-def test_the_stock_detector_finds_the_skier_from_the_racing_lane(world, model_onnx):
-    detector, renderer, found = load_detector(model_onnx), Renderer(world, CAMERA, 0), []
+@pytest.mark.parametrize(("is_stock", "least"), [(True, 0.6), (False, 0.95)])
+def test_the_stock_detector_and_our_own_find_the_skier_from_the_racing_lane(world, request, is_stock, least):
+    model = request.getfixturevalue("model_onnx") if is_stock else MODEL
+    detector, renderer, found = load_detector(model), Renderer(world, CAMERA, 0), []
     size = detector.input_size[0]
     for time_s in np.arange(0, 24, 0.6):
         pose = lane(world, time_s)
@@ -113,7 +117,12 @@ def test_the_stock_detector_finds_the_skier_from_the_racing_lane(world, model_on
         truth = Box.around(size / 2, size / 2, box.w / side * size, box.h / side * size)
         sure = seen.boxes_xyxy[seen.scores >= 0.25]
         found.append(any(Box(x, y, right - x, bottom - y).iou(truth) > 0.3 for x, y, right, bottom in sure))
-    assert np.mean(found) > 0.6
+    assert np.mean(found) > least
+
+
+def test_our_own_detector_is_small_and_knows_gates():
+    assert MODEL.stat().st_size <= 2_000_000
+    assert load_gate_detector(MODEL).input_size == (128, 128)
 
 
 @pytest.mark.parametrize("box", [Box(570, 300, 140, 120), Box(1200, -50, 200, 200)])

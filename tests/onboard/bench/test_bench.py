@@ -13,6 +13,7 @@ from skytrail.detect.load import installed_engines, load_detector
 from skytrail.geometry.window import cut
 from skytrail.mavlink.packets import Reader
 from skytrail.track import sightings
+from skytrail_hil.detector import MODEL
 from tests.onboard.detect.tensorrt_rig import set_up
 
 
@@ -20,8 +21,8 @@ def bench(*arguments):
     return CliRunner().invoke(app, ["bench", *map(str, arguments)])
 
 
-def test_the_model_alone_gives_a_table_for_each_engine(run_skytrail, model_onnx):
-    result = run_skytrail("bench", model_onnx, "--frames", 10)
+def test_the_model_alone_gives_a_table_for_each_engine(run_skytrail):
+    result = run_skytrail("bench", MODEL, "--frames", 10)
     assert (result.returncode, result.stderr) == (0, "")
     lines = result.stdout.splitlines()
     assert [line.split(";")[0] for line in lines[::9]] == [
@@ -47,8 +48,8 @@ def test_tensorrt_is_timed_once_built_and_the_others_regardless(model_onnx, monk
     gc.collect()  # The engine must close while its GPU is there.
 
 
-def test_time_goes_to_the_stage_that_spent_it_and_real_setpoints_are_encoded(model_onnx, monkeypatch):
-    detector, clock_s, packets = load_detector(model_onnx), [0.0], []
+def test_time_goes_to_the_stage_that_spent_it_and_real_setpoints_are_encoded(monkeypatch):
+    detector, clock_s, packets = load_detector(MODEL), [0.0], []
     run, companion = detector.engine.run, measure.Companion
 
     def slow_run(image):
@@ -81,5 +82,5 @@ def test_the_user_s_own_footage(model_onnx, shared):
         (["--source", "absent.mp4"], "does not exist"),
     ],
 )
-def test_bad_options(model_onnx, options, cause):
-    assert cause in str(bench(model_onnx, *options).exception)
+def test_bad_options(options, cause):
+    assert cause in str(bench(MODEL, *options).exception)

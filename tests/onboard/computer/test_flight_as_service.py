@@ -11,6 +11,7 @@ from contextlib import suppress
 import pytest
 
 from skytrail.record.log_file import LogReader
+from skytrail_hil.detector import MODEL
 from tests.media import write_video
 from tests.onboard.computer.sysfs import orin, put
 from tests.onboard.mavlink.peer import Peer, free_port
@@ -85,8 +86,8 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture
-def service(folder, model_onnx):
-    service = Service(folder, model_onnx)
+def service(folder):
+    service = Service(folder, MODEL)
     with service.systemd, service.radio:
         yield service
         with service.process:

@@ -8,6 +8,7 @@ from skytrail.detect.load import cpu_engine, load_detector
 from skytrail.detect.metadata import DEFAULT_SIZE
 from skytrail.errors import SkytrailError
 from skytrail_export.export import export_graph
+from skytrail_hil.detector import MODEL
 from tests.onboard.detect.engine_contract import EngineContract, person_window
 
 
@@ -27,8 +28,8 @@ class TestCpuEngines(EngineContract):
     pass
 
 
-def test_a_graph_that_cannot_run_is_refused_in_one_line(name, model_onnx, tmp_path, capfd):
-    model = onnx.load(model_onnx)
+def test_a_graph_that_cannot_run_is_refused_in_one_line(name, tmp_path, capfd):
+    model = onnx.load(MODEL)
     model.graph.node[5].op_type = "Unheard"
     onnx.save(model, tmp_path / "odd.onnx")
     with pytest.raises(SkytrailError, match=r"^[^\n]* cannot load the model: [^\n]*Unheard[^\n]*$"):

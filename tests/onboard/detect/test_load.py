@@ -12,6 +12,7 @@ from skytrail.detect.load import load_detector, read_graph
 from skytrail.detect.metadata import DEFAULT_SIZE, FORMAT_VERSION
 from skytrail.detect.tensorrt_session import start
 from skytrail.errors import SkytrailError
+from skytrail_hil.detector import MODEL
 
 
 def test_the_file_says_what_it_finds(model_onnx):
@@ -22,16 +23,16 @@ def test_the_file_says_what_it_finds(model_onnx):
 
 
 @pytest.mark.skipif("openvino" not in load.installed_engines(), reason="OpenVINO is not installed")
-def test_the_fastest_engine_is_the_default(model_onnx):
-    assert isinstance(load_detector(str(model_onnx)).engine, OpenVinoEngine)
-    assert isinstance(load_detector(model_onnx, engine="onnxruntime").engine, OnnxRuntimeEngine)
+def test_the_fastest_engine_is_the_default():
+    assert isinstance(load_detector(str(MODEL)).engine, OpenVinoEngine)
+    assert isinstance(load_detector(MODEL, engine="onnxruntime").engine, OnnxRuntimeEngine)
 
 
-def test_without_openvino(model_onnx, monkeypatch):
+def test_without_openvino(monkeypatch):
     monkeypatch.setattr(load, "find_spec", lambda name: name != "openvino")
-    assert isinstance(load_detector(model_onnx).engine, OnnxRuntimeEngine)
+    assert isinstance(load_detector(MODEL).engine, OnnxRuntimeEngine)
     with pytest.raises(SkytrailError, match="pip install openvino"):
-        load_detector(model_onnx, engine="openvino")
+        load_detector(MODEL, engine="openvino")
 
 
 @pytest.mark.parametrize(
@@ -68,11 +69,11 @@ def test_a_file_that_is_no_model_is_refused(tmp_path, name, contents, cause):
     assert name in str(error.value)
 
 
-def test_folders_and_huge_or_truncated_files_are_refused(model_onnx, tmp_path):
+def test_folders_and_huge_or_truncated_files_are_refused(tmp_path):
     with pytest.raises(SkytrailError, match="is not a file"):
         load_detector(tmp_path)
     path = tmp_path / "model.onnx"
-    path.write_bytes(model_onnx.read_bytes()[:1_000_000])
+    path.write_bytes(MODEL.read_bytes()[:1_000_000])
     with pytest.raises(SkytrailError, match="cut short"):
         load_detector(path)
     with path.open("r+b") as file:
@@ -103,11 +104,11 @@ def test_a_model_of_the_wrong_kind_is_refused(tmp_path, properties, cause):
         load_detector(tmp_path / "model.onnx")
 
 
-def test_flight_refuses_the_cpu_once_an_engine_was_built_even_if_tensorrt_is_gone(model_onnx, monkeypatch):
+def test_flight_refuses_the_cpu_once_an_engine_was_built_even_if_tensorrt_is_gone(monkeypatch):
     monkeypatch.setattr("skytrail.detect.load.EngineStore.was_built", True)
     monkeypatch.setitem(sys.modules, "tensorrt", None)
     with pytest.raises(SkytrailError, match="TensorRT does not load"):
-        load_detector(model_onnx, offline=True)
+        load_detector(MODEL, offline=True)
 
 
 def test_tensorrt_that_cannot_start_gives_one_line():

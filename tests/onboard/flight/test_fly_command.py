@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 from mcap.reader import make_reader
 
+from skytrail_hil.detector import MODEL
 from tests.onboard.flight.scene import BOX_IN_VIDEO, write_video
 from tests.onboard.mavlink.peer import Peer, free_port, mav
 
@@ -27,7 +28,7 @@ def video(tmp_path_factory):
 
 
 @pytest.fixture
-def fly(video, model_onnx, tmp_path):
+def fly(video, tmp_path):
     def run(send_position, *, autopilot=mav.MAV_AUTOPILOT_ARDUPILOTMEGA, mode=4, interrupt=None, more=()):
         port = free_port()
         command = [
@@ -38,7 +39,7 @@ def fly(video, model_onnx, tmp_path):
             "--box",
             BOX_IN_VIDEO,
         ]
-        command += ["--autopilot", f"udpin:127.0.0.1:{port}", "--model", model_onnx, "--out", tmp_path, *more]
+        command += ["--autopilot", f"udpin:127.0.0.1:{port}", "--model", MODEL, "--out", tmp_path, *more]
         peer = Peer(lambda: end.recv(65535), lambda data: end.sendto(data, ("127.0.0.1", port)))
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
             while process.poll() is None:
@@ -135,9 +136,9 @@ def test_a_signal_stops_the_vehicle_before_exiting(fly, tmp_path, interrupt):
         (["--config", "missing.toml"], "missing.toml"),
     ],
 )
-def test_bad_input_is_one_line(run_skytrail, video, model_onnx, tmp_path, arguments, cause):
+def test_bad_input_is_one_line(run_skytrail, video, tmp_path, arguments, cause):
     (tmp_path / "weights.pt").write_bytes(b"weights")
-    good = ["--source", video, "--autopilot", f"udpin:127.0.0.1:{free_port()}", "--model", model_onnx]
+    good = ["--source", video, "--autopilot", f"udpin:127.0.0.1:{free_port()}", "--model", MODEL]
     result = run_skytrail("fly", *good, "--out", "out", *arguments, cwd=tmp_path)
     [line] = result.stderr.splitlines()
     assert cause in line

@@ -18,6 +18,7 @@ from skytrail.site.kml import write_kml
 from skytrail.site.terrain import Terrain, write_terrain
 from skytrail.site.zones import Zone, Zones
 from skytrail_hil.aircraft.vehicle import Start
+from skytrail_hil.detector import MODEL
 from skytrail_hil.serve import on_a_field, serving
 from tests.media import picture, write_video
 
@@ -76,10 +77,10 @@ def says(output, status, name, text):
     return re.search(rf"(?m)^{status} +{name} +.*{text}", output)
 
 
-def test_a_drone_that_is_ready(field, run_skytrail, model_onnx):
+def test_a_drone_that_is_ready(field, run_skytrail):
     aircraft = field()
     pitch_rad, yaw_rad = aircraft.gimbal.pitch_rad, aircraft.gimbal.yaw_rad
-    result = run_skytrail("check", "--model", model_onnx)
+    result = run_skytrail("check", "--model", MODEL)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout
     for line in [
         ("camera", "160x90 at 30.0 frames a second"),
