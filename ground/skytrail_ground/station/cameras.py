@@ -37,7 +37,7 @@ class GroundCamera:
         self.points: Points | None = None
         self.socket: web.WebSocketResponse | None = None
         self.started: int | None = None
-        self.heard_s = self.seen_s = -math.inf
+        self.heard_s = self.seen_s = self.unfused_s = -math.inf
         self.is_filming = False
         self._known: OrderedDict[float, None] = OrderedDict()
 
@@ -175,3 +175,5 @@ class _Connection:
             directions = placed.lens.rays(boxes[:, :2]) @ placed.enu_from_camera.T
             sigma_rad = centre_sigma_px(boxes[:, 2:4]).max() / placed.lens.fy
             self._fuse(Observation(camera.name, time_s, placed.position_m, directions, sigma_rad), now_s)
+        else:
+            camera.unfused_s = max(camera.unfused_s, time_s)

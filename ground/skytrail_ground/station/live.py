@@ -92,9 +92,9 @@ class Live:
                 now_s, one and one.position_m, one.speed_m_s - one.speed_sigma_m_s if one else 0.0
             ):
                 self.takes.cut()
-            # Without a rig only fusion can find a run, so it is tried when the cameras fall quiet.
-            seen_s = max((c.seen_s for c in self.cameras.all.values() if not c.placed), default=-math.inf)
-            if not self.course.rig and unreported_s < seen_s < now_s - _QUIET_S:
+            # Only fusion finds a run in what was not fused live, so it is tried when that has ended.
+            seen_s = max((one.unfused_s for one in self.cameras.all.values()), default=-math.inf)
+            if unreported_s < seen_s < now_s - _QUIET_S:
                 unreported_s, self.runs.is_stale = seen_s, True
 
     async def keep_writing(self) -> None:
@@ -151,7 +151,7 @@ class Live:
 
     def _drone_state(self, drone: Drone) -> dict[str, object]:
         (safety, why), since_s = drone.safety(), drone.stopping_since_s
-        state = {
+        state: dict[str, object] = {
             "safety": safety,
             "why": why,
             "stopping_s": None if since_s is None else self.now_s() - since_s,

@@ -27,8 +27,8 @@ class Runs:
     def __init__(self, recording: Recording) -> None:
         self._recording, self._journal = recording, recording.journal
         self.revision = 0
-        self.is_stale = any(run.reported_as is None for run in self._journal.runs)
-        """The report lacks something."""
+        self.is_stale = any(recording.folder.glob("*/*"))
+        """The report may lack something, as it does when a station carries on a shoot."""
         self.is_reporting, self.trouble = False, ""
         self.line: list[Floats] = []
         """Of the last run, for the map."""

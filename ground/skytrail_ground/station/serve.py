@@ -57,7 +57,7 @@ async def serve(live: Live, page: socket.socket, video: socket.socket | None, *,
         if video and (receiver := live.receiver):
             transport, _ = await loop.create_datagram_endpoint(lambda: receiver, sock=video)
             stack.callback(transport.close)
-        _announce(live, *page.getsockname(), token)
+        _announce(live, page.getsockname(), token)
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         if live.drone and live.drone.stopping_since_s is not None:
             await asyncio.wait([live.drone.stop()], timeout=_LAST_STOP_S)
@@ -69,8 +69,9 @@ async def serve(live: Live, page: socket.socket, video: socket.socket | None, *,
         raise SkytrailError("the drone has NOT confirmed the stop; the pilot must take over")
 
 
-def _announce(live: Live, host: str, port: int, token: str | None) -> None:
+def _announce(live: Live, address: tuple[str, int], token: str | None) -> None:
     """The token goes to a terminal and to a private file, never to what may be a log."""
+    host, port = address
     first, *others = _own_addresses() if host == EVERYWHERE else [host]
     if token:
         link, folder = f"http://{first}:{port}/?token={token}", keys.private_folder()
