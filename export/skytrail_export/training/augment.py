@@ -51,7 +51,7 @@ def _training_window(
         return _warped(of, _window_from_patch(of, (width, height), hyper, random), (width, height))
 
     def another() -> Patch:
-        return patches[random.integers(len(patches))]
+        return patches[int(random.integers(len(patches)))]
 
     if random.random() < hyper.mosaic:
         x, y = random.integers(side // 4, 3 * side // 4, 2).tolist()
@@ -89,7 +89,7 @@ def _window_from_patch(
     turned = np.array(
         [[cos * across, -sin * down, 0], [sin * across, cos * down, 0], [tilt_x * tilt, tilt_y * tilt, 1]]
     )
-    return placed @ turned @ np.array([[1, 0, -side], [0, 1, -side], [0, 0, 1]])
+    return np.asarray(placed @ turned @ [[1, 0, -side], [0, 1, -side], [0, 0, 1]])
 
 
 def _warped(patch: Patch, homography: Floats, size: tuple[int, int]) -> _Cut:

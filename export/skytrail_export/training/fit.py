@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -41,7 +41,7 @@ def _has_bfloat16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than single precision."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class Fit:
@@ -113,11 +113,10 @@ class Fit:
     def _batches(self, steps: range, *, on_gpu: bool) -> Any:
         """On the CPU the network has a better use for the other cores."""
         cutters = min(usable_cores() - 1, _MOST_CUTTERS) if on_gpu else 0
-        numbers: Any = steps
         return DataLoader(
-            numbers,
+            cast(Any, steps),
             batch_size=None,
-            collate_fn=lambda step: tuple(map(torch.from_numpy, self._batch(step))),
+            collate_fn=lambda step: tuple(map(torch.from_numpy, self._batch(cast(int, step)))),
             num_workers=cutters,
             multiprocessing_context="fork" if cutters else None,
             pin_memory=on_gpu,

@@ -4,7 +4,7 @@ Every shape is fixed and nothing waits for a result, so that a GPU can replay a 
 """
 
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -27,7 +27,9 @@ class _Assignment(NamedTuple):
     """For each class, what the cell should give: the better its box, the more."""
 
 
-def detection_loss(outputs: dict[str, Any], labels: Tensor, strides_px: tuple[float, ...], hyper: Hyper) -> Tensor:
+def detection_loss(
+    outputs: dict[str, Any], labels: Tensor, strides_px: tuple[float, ...], hyper: Hyper
+) -> Tensor:
     """`labels` has, for each window, rows of x1, y1, x2, y2 and class, filled up with zeros."""
     logits = outputs["scores"].float().transpose(1, 2)
     histograms = outputs["boxes"].float().transpose(1, 2).unflatten(2, (4, -1)).log_softmax(3)
@@ -44,14 +46,20 @@ def detection_loss(outputs: dict[str, Any], labels: Tensor, strides_px: tuple[fl
     misfit = 1 - bbox_iou(boxes, wanted, xywh=False, CIoU=True)[..., 0]
     spread = -(histograms * shares).sum(3).mean(2)
     total = (weights * (hyper.box * misfit + hyper.dfl * spread)).sum()
-    total += ((hyper.cls * assigned + hyper.obj * ~assigned) * _score_loss(logits, scores, hyper).sum(2)).sum()
-    return torch.as_tensor(total / weights.sum().clamp(min=1))
+    total += (
+        (hyper.cls * assigned + hyper.obj * ~assigned) * _score_loss(logits, scores, hyper).sum(2)
+    ).sum()
+    return cast(Tensor, total / weights.sum().clamp(min=1))
 
 
 @cache
-def _grid(shapes: tuple[torch.Size, ...], strides_px: tuple[float, ...], device: torch.device) -> list[Tensor]:
+def _grid(
+    shapes: tuple[torch.Size, ...], strides_px: tuple[float, ...], device: torch.device
+) -> list[Tensor]:
     """Each cell's centre, in cells, and its side. A replayed step can copy nothing from the CPU."""
-    return [each.to(device) for each in make_anchors([torch.empty(1, 1, *shape) for shape in shapes], strides_px)]
+    return [
+        each.to(device) for each in make_anchors([torch.empty(1, 1, *shape) for shape in shapes], strides_px)
+    ]
 
 
 def _score_loss(logits: Tensor, wanted: Tensor, hyper: Hyper) -> Tensor:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from random import Random
+from statistics import fmean
 from typing import NamedTuple, TypeVar
 
 import cv2
@@ -70,7 +71,7 @@ class Cutter:
 
     def exhibits(self, samples: Sequence[Sample], count: int) -> list[Exhibit]:
         """About `count` windows as the tracker cuts them. Up to 192 px, the size leaves them in place."""
-        each = 1 if self.dataset.are_windows else max(np.mean([len(_subjects(one)) for one in samples]), 1)
+        each = 1 if self.dataset.are_windows else max(fmean(len(_subjects(one)) for one in samples), 1)
         wanted = count / (each * len(samples))
         repeats = min(max(round(wanted), 1), _MOST_REPEATS)
         chosen = Random(0).sample(samples, math.ceil(min(wanted, 1) * len(samples)))

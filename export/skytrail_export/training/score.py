@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail.detect.detector import SAME_PERSON_IOU, merge_duplicates
-from skytrail.detect.graph import MOST_CANDIDATES
+from skytrail.detect.graph import CANDIDATES
 from skytrail.detect.interface import MIN_SCORE
 from skytrail_export.training.library import ap_per_class, bbox_ioa
 from skytrail_export.training.patches import Exhibit
@@ -54,7 +54,7 @@ def score(network: Any, exhibits: Sequence[Exhibit], athletes: Sequence[int]) ->
     by_kind = ap_per_class(
         np.vstack(hits), np.hstack(confidences), np.array(found_kinds), np.array(true_kinds)
     )[5]
-    precision, success = np.mean(followed or [(0, 0)], axis=0).tolist()
+    precision, success = np.mean(followed or [(False, 0.0)], axis=0).tolist()
     return Scores(float(by_kind[:, 0].mean()), float(by_kind.mean()), precision, success)
 
 
@@ -70,7 +70,7 @@ def _cells(network: Any, exhibits: Sequence[Exhibit]) -> Iterator[Floats]:
 
 def _detections(cells: Floats, classes: Sequence[int]) -> tuple[Floats, Floats]:
     scores = cells[:, 4:][:, classes].max(axis=1)
-    best = np.argsort(-scores)[:MOST_CANDIDATES]
+    best = np.argsort(-scores)[:CANDIDATES]
     middles, reaches = cells[best, :2], cells[best, 2:4] / 2
     candidates = np.column_stack([middles - reaches, middles + reaches, scores[best]])
     return merge_duplicates(np.ascontiguousarray(candidates), MIN_SCORE, SAME_PERSON_IOU)

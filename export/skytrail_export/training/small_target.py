@@ -5,7 +5,7 @@ Checkpoints name these classes: do not move or rename them.
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +50,7 @@ class MultiScalePooling(nn.Module):
                 _resamplers(int(n), bins, x.device) for n in x.shape[2:]
             )
             maps.append(stretch_y.T @ region(pool_y.T @ x @ pool_x) @ stretch_x)
-        return torch.as_tensor(self.merge(torch.cat(maps, 1)))
+        return cast(Tensor, self.merge(torch.cat(maps, 1)))
 
 
 class ShuffleAttention(nn.Module):
@@ -119,7 +119,7 @@ class Context(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.deepest(x)
-        return torch.as_tensor(x + self.branch(x))
+        return cast(Tensor, x + self.branch(x))
 
 
 class ShallowFusion(nn.Module):
