@@ -16,12 +16,14 @@ from skytrail_calibration.rig.model import RigCamera
 from skytrail_calibration.rig.priors import DRIFT_MEMORY_S, Term, drift_term, marks_term, robust_term
 from skytrail_calibration.rig.sightings import Misses, Noise, Sightings
 from skytrail_calibration.rig.spline import Reduced, Splines, reduce
-from skytrail_calibration.rig.tracks import Ints, Track
+from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
 from skytrail_calibration.rig.unknowns import LENS, OFFSET, PLACE, RATE, READOUT, TURN
 
 _KNOT_S = 0.2
 """A cubic with knots this far apart follows a slalom turn to a few millimetres."""
 _ROUGH_STEPS, _STEPS = 10, 15
+_MOST_FRAMES = 40_000
+"""Of each view. Beyond that, frames are skipped: their errors are shared, so they add only time."""
 _SETTLED = 0.3
 """A step that gains less than this many variances has moved nothing by its own uncertainty."""
 _STIFFNESS, _LEAST_STIFFNESS = 1e-2, 1e-5
@@ -72,9 +74,9 @@ def adjust(
     """`stands` gives for each fixed view the first one that has the same pose."""
     slowest_s = float(np.median([tracks[name].frame_s for name in cameras]))
     splines = Splines.through(met, max(_KNOT_S, 3 * slowest_s) * (1.5 if is_rough else 1))
+    step_s = TICK_S if is_rough else min(TICK_S, TICK_S * len(met) / _MOST_FRAMES)
     sightings = {
-        name: Sightings.of(tracks[name], camera, splines, is_rough=is_rough)
-        for name, camera in cameras.items()
+        name: Sightings.of(tracks[name], camera, splines, step_s) for name, camera in cameras.items()
     }
     state = State(_with_knots(cameras, sightings), splines)
     problem = _Problem(state.cameras, sightings, stands, ties, float(np.median(met.range_m)))

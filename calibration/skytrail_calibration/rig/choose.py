@@ -75,7 +75,7 @@ def _nothing(matches: Sequence[Match], hints: Hints, slack: float) -> Doubt:
     if any(_is_credible(match, hints, slack) and not hints.is_in_place(match) for match in matches):
         return Doubt("survey")
     close = sorted((match for match in matches if match.misfit < _MISFIT), key=_merit, reverse=True)
-    if close and close[0].spread < _STRAIGHT_SPREAD:
+    if close and close[0].spread < _STRAIGHT_SPREAD and close[0].left_s < close[0].support_s:
         return Doubt("straight-line")
     rivals = [match for match in close if not (_same(close[0], match) or _beats(close[0], match))]
     return _tie(close[0], rivals) if rivals and close[0].misfit < _MISFIT / 2 else Doubt("no-overlap")

@@ -217,7 +217,11 @@ def _relative_poses(pairs: Floats, start: Floats, tolerance_rad: float) -> Float
         own, other = (
             agreed[rows[:5], at + 1 : at + 3] / agreed[rows[:5], at, None] for at in (sweep.RAY, sweep.ALONG)
         )
-        essentials, _ = cv2.findEssentialMat(own, other, np.eye(3))
+        try:
+            essentials, _ = cv2.findEssentialMat(own, other, np.eye(3))
+        except cv2.error:
+            # Its polynomial vanishes where the two views are the same.
+            continue
         for essential in [] if essentials is None else essentials.reshape(-1, 3, 3):
             *rotations, shift = cv2.decomposeEssentialMat(essential)
             for rotation in rotations:
@@ -251,7 +255,7 @@ def _judged(sides: Sides, guess: Floats, known: int, stride: int) -> Match | Non
     for _ in range(3):
         is_near = square < limit
         agrees = is_best & is_near & (np.bincount(group, is_near) > 0.7 * np.bincount(group))[group]
-        if weight[agrees].sum() * stride * TICK_S < LEAST_OVERLAP_S:
+        if agrees.sum() < 12 or weight[agrees].sum() * stride * TICK_S < LEAST_OVERLAP_S:
             return None
         limit = min(limit, max(36 * float(np.median(square[agrees])), 16))
     pairs, weight = pairs[agrees], weight[agrees]

@@ -10,7 +10,7 @@ from skytrail.arrays import Floats
 from skytrail_calibration.rig import unknowns
 from skytrail_calibration.rig.model import RigCamera, between
 from skytrail_calibration.rig.spline import Rows, Splines
-from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
+from skytrail_calibration.rig.tracks import Ints, Track
 from skytrail_calibration.rig.unknowns import (
     HEADING,
     LATENCY,
@@ -65,9 +65,9 @@ class Sightings:
     step_s: float
 
     @classmethod
-    def of(cls, track: Track, camera: RigCamera, splines: Splines, *, is_rough: bool) -> "Sightings":
-        """In each frame, the one nearest to the path. A rough fit takes about one frame a tick."""
-        stride = max(round(TICK_S / track.frame_s), 1) if is_rough else 1
+    def of(cls, track: Track, camera: RigCamera, splines: Splines, step_s: float) -> "Sightings":
+        """In frames about `step_s` apart, the one nearest to the path."""
+        stride = max(round(step_s / track.frame_s), 1)
         spline = splines.covering(camera.clock.rig_s(track.seen.time_s))
         frame = np.unique(track.seen.time_s, return_inverse=True)[1]
         rows = np.flatnonzero((spline >= 0) & (frame % stride == 0))

@@ -51,14 +51,8 @@ def solve(
     reference, tracks = _reference(shoot, distance, board), _tracks(shoot)
     growth, doubts = _largest(shoot, tracks, reference, say or (lambda _: None))
     growth.finish()
-    frame, fit = growth.frame, growth.fit
-    cameras = verdict.graded(growth.cameras, fit, frame) if fit else growth.cameras
-    cameras = {
-        name: cameras[name]
-        for name in tracks
-        if name in cameras and (cameras[name].mounting or cameras[name].quality.sightings)
-    }
-    findings = list(_findings(shoot, growth, cameras, doubts))
+    frame, cameras = growth.frame, _trusted(growth, doubts)
+    findings = list(_findings(shoot, tracks, growth, cameras, doubts))
     if not cameras:
         worst = min(
             (finding for finding in findings if finding.camera),
@@ -72,6 +66,21 @@ def solve(
     origin = shoot.origin if is_flown or (reference.is_geodetic and from_survey is not None) else None
     rig = Rig(_on_one_clock(cameras), frame.scale_known, frame.up_known, origin, from_survey, tuple(findings))
     return Solved(rig, growth.met)
+
+
+def _trusted(growth: Growth, doubts: dict[str, Doubt]) -> dict[str, RigCamera]:
+    """In the shoot's order, graded. Those that turn out too loose join the doubts."""
+    cameras = {name: growth.cameras[name] for name in growth.tracks if name in growth.cameras}
+    if growth.fit:
+        cameras = verdict.graded(cameras, growth.fit, growth.frame, _timekeeper(cameras).name)
+    doubts |= {name: Doubt("several-poses") for name, camera in cameras.items() if verdict.is_loose(camera)}
+    cameras = {
+        name: camera
+        for name, camera in cameras.items()
+        if camera.mounting or (camera.quality.sightings and not verdict.is_loose(camera))
+    }
+    is_alone = len({growth.tracks[name].view.camera for name in cameras}) < 2
+    return {name: camera for name, camera in cameras.items() if camera.mounting or not is_alone}
 
 
 def _tracks(shoot: Shoot) -> dict[str, Track]:
@@ -144,12 +153,16 @@ def _largest(
 
 
 def _findings(
-    shoot: Shoot, growth: Growth, cameras: Mapping[str, RigCamera], doubts: Mapping[str, Doubt]
+    shoot: Shoot,
+    tracks: Mapping[str, Track],
+    growth: Growth,
+    cameras: Mapping[str, RigCamera],
+    doubts: Mapping[str, Doubt],
 ) -> Iterator[Finding]:
     ranged = growth.ranged()
     for view in shoot.views:
         name = view.name
-        if name not in cameras and track_of(view).moving_s < LEAST_OVERLAP_S:
+        if name not in tracks:
             yield Finding("no-track", name, "left out: it sees nobody move; check its aim and its tracking")
         elif name not in cameras:
             yield verdict.refusal(name, doubts.get(name, Doubt("no-overlap")))
@@ -167,9 +180,13 @@ def _findings(
         yield Finding("scale", "", text)
 
 
+def _timekeeper(cameras: Mapping[str, RigCamera]) -> RigCamera:
+    """The first flight, or else the first camera."""
+    return min(cameras.values(), key=lambda camera: not camera.mounting)
+
+
 def _on_one_clock(cameras: Mapping[str, RigCamera]) -> dict[str, RigCamera]:
-    """That of the first flight, or else of the first camera."""
-    zero = min(cameras.values(), key=lambda camera: not camera.mounting).clock
+    zero = _timekeeper(cameras).clock
     return {
         name: replace(
             camera,

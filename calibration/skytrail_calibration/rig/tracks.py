@@ -64,8 +64,11 @@ class Track:
         """
         if self.view.flight:
             path = self.view.flight.path
-            before, after = (logged_at(path, (self.tick + step) * TICK_S)[0] for step in (-2, 2))
-            flown = np.linalg.norm(after - before, axis=1) / (4 * TICK_S) / self.range_m[:, 0]
+            (from_m, before), (to_m, after) = (
+                logged_at(path, (self.tick + step) * TICK_S) for step in (-2, 2)
+            )
+            swept = (to_m - from_m) / self.range_m[:, :1] + (after - before)[:, :, 0]
+            flown = np.linalg.norm(swept, axis=1) / (4 * TICK_S)
             return _ramp(flown + self._speed_px_s / self.lens.width)
         rows = np.arange(len(self.tick))
         first = np.maximum(rows - _BEND_TICKS, np.searchsorted(self.tracklet, self.tracklet))

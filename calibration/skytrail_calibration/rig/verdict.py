@@ -12,12 +12,13 @@ from skytrail_calibration.rig.adjust import Fit
 from skytrail_calibration.rig.choose import Doubt
 from skytrail_calibration.rig.frame import Frame
 from skytrail_calibration.rig.meet import Beams, cast
-from skytrail_calibration.rig.model import Finding, Quality, RigCamera
+from skytrail_calibration.rig.model import Finding, Problem, Quality, RigCamera
 from skytrail_calibration.rig.sightings import OUTLIER_SIGMAS
 from skytrail_calibration.rig.tracks import TICK_S, Track
 from skytrail_calibration.rig.unknowns import OFFSET, PLACE, TURN
 
 _WEAK_SHARE, _WEAK_RAD, _WEAK_S = 0.02, math.radians(1), 0.02
+_LOOSE_RAD = math.radians(2.5)
 _POOR_RAD, _POOR_NOISES = 0.002, 2.0
 _OTHER_FOCAL = 0.04
 _MOST_UNMATCHED = 0.25
@@ -28,11 +29,24 @@ _ADVICE = {
     "course with another camera or the drone, and keep it still, with stabilisation off",
     "straight-line": "the track that it shares is a straight line, about which it could stand anywhere; "
     "film some turns, or mark four surveyed points in its marks.csv",
-    "several-offsets": "its track fits several clock offsets{apart}, as a repeating rhythm or a short "
-    "overlap does; film another run without stopping the cameras, or record sound",
-    "survey": "its track does not fit where survey.csv puts it; check that row, or remove it",
+    "several-offsets": "its track fits several clock offsets{apart}, as with a repeating rhythm or too "
+    "little overlap; film another run without stopping the cameras, or record sound",
+    "survey": "its track does not fit where survey.csv puts it; check that row and that heights are above "
+    "sea level, or remove it",
     "several-poses": "the track that it shares is too flat or short to tell where it stands; film another "
     "line, let a third camera see the same stretch, or mark four surveyed points in its marks.csv",
+}
+_REMEDIES = {
+    "lens": "its focal length is {:+.0%} from its lens file's; in-camera stabilisation crops the picture, as "
+    "does zoom, so calibrate the lens as it films",
+    "stabilisation": "its picture wanders by {:.1f} px in a way that no lens explains; switch off in-camera "
+    "stabilisation, and steady the tripod",
+    "poor-fit": "it misses the others by {:.1f} px; check its tracking and its frame times",
+    "moved": "{:.0%} of the time it sees the athlete elsewhere than the others do; was it knocked, paused or "
+    "stabilised? Split its recording where that happened",
+    "weak": "its place or clock is loosely known; film more runs, let two other cameras see the same "
+    "stretch, or put it in survey.csv",
+    "survey": "the athlete puts it {:.1f} m from its place in survey.csv; check that row",
 }
 
 
@@ -41,7 +55,12 @@ def refusal(name: str, doubt: Doubt) -> Finding:
     return Finding(doubt.problem, name, "left out: " + _ADVICE[doubt.problem].format(apart=apart))
 
 
-def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame) -> dict[str, RigCamera]:
+def is_loose(camera: RigCamera) -> bool:
+    """So uncertain that the uncertainty, which is linear, no longer bounds the error."""
+    return not camera.mounting and camera.quality.angle_sigma_rad > _LOOSE_RAD
+
+
+def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper: str) -> dict[str, RigCamera]:
     poses, graded = _pose_sigmas(fit, frame), {}
     for name, camera in cameras.items():
         quality = Quality()
@@ -53,14 +72,15 @@ def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame) -> dict[str
                 * seen.sigma_px
                 + 1e-9
             )
-            clock = fit.slots[name][OFFSET]
+            clocks = [fit.slots.get(one, fit.slots[name])[OFFSET] for one in (name, timekeeper)]
+            variance_s2 = (fit.covariance[np.ix_(clocks, clocks)] * [[1, -1], [-1, 1]]).sum()
             residual_px = math.sqrt((miss_px[fits] ** 2).mean() / 2)
             quality = Quality(
                 residual_px,
                 len(seen),
                 int((~fits).sum()),
                 *poses[name],
-                math.sqrt(abs(fit.covariance[clock, clock])),
+                math.sqrt(abs(variance_s2)),
             )
         graded[name] = replace(camera, quality=quality)
     return graded
@@ -95,39 +115,29 @@ def _rigid_modes(camera: RigCamera, place_m: Floats) -> Floats:
 
 
 def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beams) -> Iterator[Finding]:
-    quality, name = camera.quality, camera.name
-    focal = camera.lens.fx / track.lens.fx - 1
+    for problem, amount in _faults(camera, track, fit, frame, ranged):
+        yield Finding(problem, camera.name, _REMEDIES[problem].format(amount))
+
+
+def _faults(
+    camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beams
+) -> Iterator[tuple[Problem, float]]:
+    quality, misses, focal = camera.quality, fit.misses[camera.name], camera.lens.fx / track.lens.fx - 1
     if track.view.lens and not track.view.lens_is_guess and abs(focal) > _OTHER_FOCAL:
-        text = f"its focal length is {focal:+.0%} from its lens file's: in-camera stabilisation crops "
-        yield Finding("lens", name, text + "the picture, as does zoom; calibrate it as it films")
+        yield "lens", focal
     noise_px = max(track.jitter_px, float(np.median(track.seen.sigma_px)))
     if quality.residual_px > max(_POOR_NOISES * noise_px, _POOR_RAD * camera.lens.fx):
-        if quality.residual_px > _POOR_NOISES * _jitter_px(fit.misses[name].pixel):
-            text = (
-                f"its picture wanders by {quality.residual_px:.1f} px in a way that no lens explains; switch "
-            )
-            yield Finding("stabilisation", name, text + "off in-camera stabilisation, and steady the tripod")
-        else:
-            text = f"it misses the others by {quality.residual_px:.1f} px; check its tracking and its frame times"
-            yield Finding("poor-fit", name, text)
+        is_slow = quality.residual_px > _POOR_NOISES * _jitter_px(misses.pixel)
+        yield "stabilisation" if is_slow else "poor-fit", quality.residual_px
     elif not camera.mounting and (share := _unmatched(camera, track, ranged)) > _MOST_UNMATCHED:
-        text = f"{share:.0%} of the time it sees the athlete elsewhere than the others do; was it knocked, "
-        yield Finding("moved", name, text + "paused or stabilised? Split its recording where that happened")
-    range_m = float(np.median(np.linalg.norm(fit.misses[name].point, axis=1)))
-    if (
-        quality.position_sigma_m > _WEAK_SHARE * range_m
-        or quality.angle_sigma_rad > _WEAK_RAD
-        or quality.clock_sigma_s > _WEAK_S
-    ):
-        text = "its place or clock is loosely known; film more runs, let two other cameras see the same "
-        yield Finding("weak", name, text + "stretch, or put it in survey.csv")
-    if (
-        name in frame.ties.places_m
-        and (miss_m := math.dist(frame.ties.places_m[name], camera.position_m)) > _SURVEY_MISS_M
-    ):
-        yield Finding(
-            "survey", name, f"the athlete puts it {miss_m:.1f} m from its place in survey.csv; check that row"
-        )
+        yield "moved", share
+    range_m = float(np.median(np.linalg.norm(misses.point, axis=1)))
+    sigmas = quality.position_sigma_m / range_m, quality.angle_sigma_rad, quality.clock_sigma_s
+    if np.greater(sigmas, (_WEAK_SHARE, _WEAK_RAD, _WEAK_S)).any():
+        yield "weak", 0.0
+    miss_m = math.dist(frame.ties.places_m.get(camera.name, camera.position_m), camera.position_m)
+    if miss_m > _SURVEY_MISS_M:
+        yield "survey", miss_m
 
 
 def _jitter_px(miss_px: Floats) -> float:
