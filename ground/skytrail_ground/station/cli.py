@@ -98,7 +98,8 @@ def node(
     fps: options.FpsOption = None,
 ) -> None:
     """Track whoever passes a fixed camera, and send their boxes to `skytrail station`."""
-    if not (found := re.fullmatch(r"(http://)?(?P<at>[\w.-]+:(?P<port>\d{1,5}))/?", station, re.ASCII)):
+    found = re.fullmatch(r"(http://)?(?P<at>[\w.-]+:(?P<port>\d{1,5}))/?", station, re.ASCII)
+    if not (found and 0 < int(found["port"]) < 65536):
         raise SkytrailError(f"--station takes an address and a port, such as 192.168.1.20:{_PORT}")
     with needs_extra("ground"):
         import asyncio

@@ -15,7 +15,7 @@ const ageMs = () => (shown ? performance.now() - shown.takenMs : Infinity);
 
 async function show(data, askedMs) {
   const bytes = new Uint8Array(data), end = bytes.indexOf(10);
-  if (end < 0) return;
+  if (end < 0 || document.hidden) return;
   const about = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
   const image = await createImageBitmap(new Blob([bytes.subarray(end + 1)]));
   // In step with the screen, so that `shown` is what the coach sees.
