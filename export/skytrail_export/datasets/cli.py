@@ -67,7 +67,7 @@ def frames(
     print(f"Wrote {out}, model-labelled: {contents(dataset.samples)}")
     print(f"To correct them, upload {FOR_CVAT} to CVAT as COCO 1.0, or {FOR_LABEL_STUDIO} to Label Studio")
     if failures:
-        raise SkytrailError(f"{'; '.join(failures)}; all frames that could be read are kept")
+        raise SkytrailError(f"{'; '.join(failures)}; the frames before that are kept")
 
 
 @app.command("import")
@@ -105,11 +105,14 @@ def import_labels(
         from skytrail_export.datasets.sources import read_sources
 
     with store.scratch_for(out, overwrite=overwrite) as scratch:
+        store.refuse_own_sources(sources, out)
         found = read_sources(sources, scratch=scratch, images=images, every_s=every, renames=renames)
         dataset = convert.accepted(found, skip_bad=skip_bad)
         if found.partly_labelled and not keep_others:
             with _progress("Finding other people", len(found.partly_labelled)) as advance:
                 dataset = convert.without_others(found, model, advance)
+        if flips:
+            dataset, _ = convert.without_flips(dataset)
         dataset = convert.kept_or_split(dataset, seed)
         path = write.write_dataset(
             dataset, out, write.Augment(windows, size, flips, seed), overwrite=overwrite
@@ -143,7 +146,8 @@ def split(
         from skytrail_export.datasets import convert, splits, write
         from skytrail_export.datasets.sources import read_sources
 
-    dataset = convert.accepted(read_sources([source]), skip_bad=False)
+    dataset, had_flips = convert.without_flips(convert.accepted(read_sources([source]), skip_bad=False))
+    flips |= had_flips
     augment = write.Augment(windows, size, flips, seed)
     if folds:
         parts = splits.folds(dataset, folds, seed)

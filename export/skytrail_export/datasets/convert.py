@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +18,7 @@ def check(paths: Sequence[Path], images: Path | None) -> bool:
     """Print every problem. True if none is an error."""
     with TemporaryDirectory() as scratch:
         found = read_sources(paths, scratch=Path(scratch), images=images)
-    problems = found.problems + split_problems(found.dataset)
+        problems = found.problems + split_problems(found.dataset)
     for problem in problems:
         print(f"{'error' if problem.is_error else 'warning'}: {problem}")
     summarise(found.dataset)
@@ -40,6 +39,12 @@ def accepted(found: Found, *, skip_bad: bool) -> Dataset:
     return found.dataset
 
 
+def without_flips(dataset: Dataset) -> tuple[Dataset, bool]:
+    """And whether it had any. They are made again, for whichever pictures then go to training."""
+    originals = dataset.holding(sample for sample in dataset.samples if not sample.is_flip)
+    return originals, len(originals.samples) < len(dataset.samples)
+
+
 def without_others(found: Found, model: Path | None, advance: Callable[[int], None]) -> Dataset:
     """Ignore the people who have no label, whom a detector would learn to take for background."""
     from skytrail.detect.load import load_detector
@@ -57,7 +62,7 @@ def without_others(found: Found, model: Path | None, advance: Callable[[int], No
         others = sweep(detector, pictures.load(sample.image), [label.box for label in sample.labels])
         return sample._replace(ignored=tuple(others))
 
-    return replace(found.dataset, samples=tuple(map(swept, found.dataset.samples)))
+    return found.dataset.holding(map(swept, found.dataset.samples))
 
 
 def kept_or_split(dataset: Dataset, seed: int) -> Dataset:
@@ -66,9 +71,10 @@ def kept_or_split(dataset: Dataset, seed: int) -> Dataset:
         ready = ready_to_train(dataset, seed)
     except EmptySplit as error:
         print(f"All goes to train, since {error}")
-        return replace(dataset, samples=tuple(sample._replace(split="train") for sample in dataset.samples))
-    if ready is not dataset and (problems := split_problems(dataset)):
-        print(f"Split afresh, because of {problems[0]}")
+        return dataset.holding(sample._replace(split="train") for sample in dataset.samples)
+    if ready is not dataset and any(sample.split for sample in dataset.samples):
+        causes = split_problems(dataset) or ["pictures without a split, or no train or val"]
+        print(f"Split afresh, because of {causes[0]}")
     return ready
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ ATHLETE, GATE = "athlete", "gate"
 
 VIDEO_MARK = "__"
 """In a picture's name it ends the name of its video. Only names survive a trip through a labelling tool."""
+FLIP_MARK = "-flip"
 _UPLOAD_PREFIX = re.compile(r"^(?!20\d\d[01]\d[0-3]\d)[0-9a-f]{8}(?:-|__)(?=.*[^\W\d_]|.*__)")
 
 
@@ -37,6 +38,11 @@ class Sample(NamedTuple):
     orientation: int = 1
     """EXIF's, in which 1 is upright."""
 
+    @property
+    def is_flip(self) -> bool:
+        """A copy that `--flips` made."""
+        return self.image.stem.endswith((f"{FLIP_MARK}x", f"{FLIP_MARK}y", f"{FLIP_MARK}xy"))
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -47,6 +53,9 @@ class Dataset:
 
     def part(self, split: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == split]
+
+    def holding(self, samples: Iterable[Sample]) -> "Dataset":
+        return replace(self, samples=tuple(samples))
 
 
 class Interval:

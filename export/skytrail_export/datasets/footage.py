@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from skytrail.camera.frame import Frame
 from skytrail.camera.sources import open_source
+from skytrail.cli.signals import stop_requests
 from skytrail.detect.gates import load_gate_detector
 from skytrail.detect.load import is_engine, load_detector
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box, Point
-from skytrail.track.target import State
+from skytrail.track.target import State, Target
 from skytrail.track.tracker import Tracker
 from skytrail_export.datasets.dataset import (
     ATHLETE,
@@ -32,6 +33,7 @@ from skytrail_export.datasets.store import (
     MODEL_LABELLED,
     YAML_NAME,
     Shelf,
+    refuse_own_sources,
     whole_folder,
     write_yaml,
 )
@@ -46,7 +48,7 @@ _LET_GO_AFTER_S = 3.0
 class Harvest(NamedTuple):
     dataset: Dataset
     failures: list[str]
-    """Of videos that broke. Their frames up to the break are kept."""
+    """Of videos that broke, and of Ctrl-C. The frames before are kept."""
 
 
 class _Labeller:
@@ -55,9 +57,10 @@ class _Labeller:
         self._gates = None if is_engine(model) else load_gate_detector(model)
 
     def frames(
-        self, video: Path, pick: Box | Point | None, every_s: float, advance: Callable[[int], None]
-    ) -> Iterator[tuple[Frame, list[Label]]]:
-        """The tracker sees every frame, and so holds the athlete where blur defeats the detector."""
+        self, video: Path, pick: Box | Point | None, every_s: float
+    ) -> Iterator[tuple[Frame, list[Label] | None]]:
+        """Every frame, with labels if it is one to keep. The tracker sees them all, and so holds the athlete
+        where blur defeats the detector."""
         tracker, interval, held_s = Tracker(self._athletes, pick), Interval(every_s), None
         with open_source(video) as source:
             for frame in source:
@@ -67,16 +70,14 @@ class _Labeller:
                 elif held_s is not None and frame.time_s - held_s > _LET_GO_AFTER_S:
                     tracker.choose(None)
                     held_s = None
-                if interval.is_due(frame.time_s):
-                    seen = [target.box] if target.box and target.state is State.TRACKING else []
-                    hints = [*target.neighbours, *([target.box] if target.box else [])]
-                    people = seen + sweep(self._athletes, frame.image, seen, hints)
-                    gates = sweep(self._gates, frame.image) if self._gates else []
-                    yield (
-                        frame,
-                        [*(Label(ATHLETE, box) for box in people), *(Label(GATE, box) for box in gates)],
-                    )
-                advance(1)
+                yield frame, self._labels(frame, target) if interval.is_due(frame.time_s) else None
+
+    def _labels(self, frame: Frame, target: Target) -> list[Label]:
+        seen = [target.box] if target.box and target.state is State.TRACKING else []
+        hints = [*target.neighbours, *([target.box] if target.box else [])]
+        people = seen + sweep(self._athletes, frame.image, seen, hints)
+        gates = sweep(self._gates, frame.image) if self._gates else []
+        return [*(Label(ATHLETE, box) for box in people), *(Label(GATE, box) for box in gates)]
 
 
 def harvest(
@@ -92,17 +93,27 @@ def harvest(
     videos = _videos(paths)
     if pick is not None and len(videos) > 1:
         raise SkytrailError(f"--box and --point mark the athlete of one video, and there are {len(videos)}")
+    refuse_own_sources(videos, out)
     samples, failures = [], []
-    with whole_folder(out, overwrite=overwrite) as folder:
+    with whole_folder(out, overwrite=overwrite) as folder, stop_requests() as signals:
         labeller, shelf = _Labeller(model), Shelf(folder, "train", NAMES)
         for video, name in zip(videos, _names(videos), strict=True):
             try:
-                for frame, labels in labeller.frames(video, pick, every_s, advance):
-                    image = shelf.add(frame_name(name, frame.number), frame.image, labels)
-                    height, width = frame.image.shape[:2]
-                    samples.append(Sample(image, (width, height), tuple(labels), name, "train"))
+                for frame, labels in labeller.frames(video, pick, every_s):
+                    advance(1)
+                    if labels is not None:
+                        image = shelf.add(frame_name(name, frame.number), frame.image, labels)
+                        height, width = frame.image.shape[:2]
+                        samples.append(Sample(image, (width, height), tuple(labels), name, "train"))
+                    if signals:
+                        raise SkytrailError(f"stopped at {frame.time_s:.0f} s of {video}")
             except SkytrailError as error:
                 failures.append(str(error))
+                if signals:
+                    break
+        # Part of a run is worth keeping, but not in place of a whole one.
+        if signals and (out / YAML_NAME).exists():
+            raise SkytrailError(f"stopped; the earlier dataset in {out} is as it was")
         if not samples:
             raise SkytrailError(failures[0])
         coco.write(folder / FOR_CVAT, NAMES, samples, MODEL_LABELLED)

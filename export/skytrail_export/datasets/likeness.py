@@ -25,8 +25,9 @@ _PIECES = 10
 _MINGLED_SHARE = 0.2
 _ROWS_AT_ONCE = 512
 _FEW, _EVERY = 300, 20
-_NUMBERED = re.compile(r"(.*?)(\d{1,18})(?:_(?:jpe?g|png)\.rf\.\w+)?")
-"""Roboflow adds to the name."""
+_NUMBERED = re.compile(r"(.*?)(\d{1,18})")
+_ROBOFLOW = re.compile(r"(?:_(?:jpe?g|png))?\.rf\.\w+$", re.IGNORECASE)
+"""What it adds to the name of each copy of a picture."""
 
 
 class Link(NamedTuple):
@@ -45,7 +46,7 @@ class Kinship:
         self._videos = [
             Link(firsts.setdefault(each.video, at), at) for at, each in enumerate(samples) if each.video
         ]
-        self._copies: list[Link] = []
+        self._copies = list(_augmented_copies(samples))
         self._alike: list[Link] = []
         self._numbered: list[Link] = []
         # Windows always carry their video's name, and one patch of snow looks like another.
@@ -185,6 +186,16 @@ def _nearest_earlier(outlines: Floats) -> Iterator[tuple[int, int]]:
         yield from zip(likeness.argmax(axis=1).tolist(), range(start, start + len(rows)), strict=True)
 
 
+def _augmented_copies(samples: Sequence[Sample]) -> Iterator[Link]:
+    """Roboflow flips, crops and turns pictures, after which only their names show that they were one."""
+    firsts: dict[tuple[str, str | None], int] = {}
+    for at, sample in enumerate(samples):
+        stem, is_copy = _ROBOFLOW.subn("", sample.image.stem)
+        # It makes them within a split. In two, one name is more likely two cameras' IMG_0001.
+        if is_copy and (first := firsts.setdefault((stem, sample.split), at)) != at:
+            yield Link(first, at)
+
+
 def _are_parts(a: str, b: str) -> bool:
     return a != b and a.rstrip("0123456789") == b.rstrip("0123456789")
 
@@ -194,6 +205,7 @@ def _numbered_neighbours(samples: Sequence[Sample]) -> Iterator[tuple[int, int]]
     numbered = sorted(
         (SPLIT_WORD.sub("", str(each.image.parent).lower()), match[1], int(match[2]), at)
         for at, each in enumerate(samples)
-        if not each.video and (match := _NUMBERED.fullmatch(original_stem(each.image.stem)))
+        if not each.video
+        and (match := _NUMBERED.fullmatch(_ROBOFLOW.sub("", original_stem(each.image.stem))))
     )
     return ((a[3], b[3]) for a, b in pairwise(numbered) if a[:2] == b[:2])

@@ -206,6 +206,10 @@ def numbers(values: Iterable[object]) -> list[float] | None:
         return None
 
 
+def enclosing(xs: Sequence[float], ys: Sequence[float]) -> Box:
+    return Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+
+
 def turned(box: Box, pivot: tuple[float, float], turn_deg: float) -> Box:
     """The upright box round one that was turned clockwise."""
     if not turn_deg:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from skytrail.errors import SkytrailError, needs_extra
 from skytrail.table import line_error
-from skytrail_export.datasets.dataset import ATHLETE, Dataset, Label, Sample
+from skytrail_export.datasets.dataset import ATHLETE, Dataset, Label, Sample, plain_name
 from skytrail_export.datasets.formats import coco, label_studio, voc, yolo
 from skytrail_export.datasets.reading import Entry, Problem, Reading, Spot, read_bytes
 from skytrail_export.datasets.store import YAML_NAME
@@ -87,7 +87,9 @@ def _unpacked(path: Path, scratch: Path | None) -> Path:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > shutil.disk_usage(scratch).free:
                 raise SkytrailError(f"there is no room in {scratch.parent} to unpack {path}")
-            archive.extractall(folder := Path(mkdtemp(dir=scratch)))
+            # Videos are called after their folders.
+            (folder := Path(mkdtemp(dir=scratch), plain_name(path.stem))).mkdir()
+            archive.extractall(folder)
     except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise SkytrailError(f"{path} is not a readable ZIP archive ({error})") from error
     inside = [each for each in folder.iterdir() if each.name != "__MACOSX"]

@@ -1,7 +1,6 @@
 """Sharing out a dataset so that nothing held out has a near-copy in training."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -25,32 +24,46 @@ def split(dataset: Dataset, val: float = 0.2, test: float = 0.0, seed: int = 0) 
             f"--val {val:g} and --test {test:g} must leave pictures to validate on and to train on"
         )
     shares = [share for share in (1 - val - test, val, test) if share]
-    return replace(
-        dataset,
-        samples=tuple(each._replace(split=SPLITS[part]) for each, part in _shared_out(dataset, shares, seed)),
-    )
+    parts = _shared_out(dataset, shares, seed)
+    return _flips_in_training(dataset, (each._replace(split=SPLITS[part]) for each, part in parts))
 
 
 def folds(dataset: Dataset, k: int, seed: int = 0) -> list[Dataset]:
     """Each picture is `val` in one of them and `train` in the others. A test split stays out of all."""
     if k < 2:
         raise SkytrailError(f"cross-validation needs at least 2 folds, not {k}")
-    rest = replace(dataset, samples=tuple(each for each in dataset.samples if each.split != "test"))
-    parts = _shared_out(rest, [1 / k] * k, seed)
+    if leak := _leak_into_test(dataset):
+        raise SkytrailError(f"{leak}; first split it afresh with `skytrail dataset split --test`")
+    parts = _shared_out(_without_test(dataset), [1 / k] * k, seed)
     return [
-        replace(
-            rest,
-            samples=tuple(each._replace(split="val" if part == fold else "train") for each, part in parts),
+        _flips_in_training(
+            dataset, (each._replace(split="val" if part == fold else "train") for each, part in parts)
         )
         for fold in range(k)
     ]
 
 
 def ready_to_train(dataset: Dataset, seed: int = 0) -> Dataset:
-    """With its own split if that is whole and sound, or else a new one."""
+    """With its own split if that is whole and sound, or else a new one.
+
+    A sound test split stays as it is, since its owner will go on scoring models on it.
+    """
     if is_sound(dataset):
         return dataset
-    return split(dataset, test=min(len(dataset.part("test")) / max(len(dataset.samples), 1), 0.2), seed=seed)
+    test, rest = dataset.part("test"), _without_test(dataset)
+    if test and rest.samples and not _leak_into_test(dataset):
+        return dataset.holding((*split(rest, seed=seed).samples, *test))
+    return split(dataset, test=min(len(test) / max(len(dataset.samples), 1), 0.2), seed=seed)
+
+
+def with_videos(dataset: Dataset) -> Dataset:
+    """Loose pictures take their group's name, as they do when split, and the split stays."""
+    if all(sample.video for sample in dataset.samples):
+        return dataset
+    splits = (sample.split for sample in dataset.samples)
+    return dataset.holding(
+        _named(dataset.samples, list(zip(Kinship(dataset).groups(2), splits, strict=True)))
+    )
 
 
 def is_sound(dataset: Dataset) -> bool:
@@ -66,12 +79,45 @@ def split_problems(dataset: Dataset) -> list[Problem]:
         for name in SPLITS
         if (part := dataset.part(name)) and not any(sample.labels for sample in part)
     ]
+    return problems + [problem for _, problem in _leaks(dataset)]
+
+
+def _leaks(dataset: Dataset) -> Iterator[tuple[set[str | None], Problem]]:
+    """Each with the two splits that it joins."""
     if len({sample.split for sample in dataset.samples}) > 1:
         for a, b, tie in Kinship(dataset).leaks():
-            problems.append(
-                Problem(str(b.image), f"a leak: in {b.split}, it {tie} {a.image} in {a.split}", is_error=True)
-            )
-    return problems
+            text = f"a leak: in {b.split}, it {tie} {a.image} in {a.split}"
+            yield {a.split, b.split}, Problem(str(b.image), text, is_error=True)
+
+
+def _leak_into_test(dataset: Dataset) -> Problem | None:
+    if not dataset.part("test"):
+        return None
+    placed = dataset.holding(each._replace(split=each.split or "train") for each in dataset.samples)
+    return next((problem for splits, problem in _leaks(placed) if "test" in splits), None)
+
+
+def _without_test(dataset: Dataset) -> Dataset:
+    return dataset.holding(each for each in dataset.samples if each.split != "test")
+
+
+def _flips_in_training(dataset: Dataset, samples: Iterable[Sample]) -> Dataset:
+    """Nobody skis upside down, so a score on such pictures would mislead."""
+    return dataset.holding(each for each in samples if each.split == "train" or not each.is_flip)
+
+
+def _named(samples: Sequence[Sample], groups: Sequence[Hashable]) -> list[Sample]:
+    """Each loose picture is given a video, called after the first loose picture of its group."""
+    firsts: dict[Hashable, str] = {}
+    for group, sample in zip(groups, samples, strict=True):
+        if not sample.video:
+            firsts.setdefault(group, plain_name(original_stem(sample.image.stem)))
+    taken = sorted({sample.video for sample in samples if sample.video})
+    names = dict(zip(firsts, distinct([*taken, *firsts.values()])[len(taken) :], strict=True))
+    return [
+        sample if sample.video else sample._replace(video=names[group])
+        for group, sample in zip(groups, samples, strict=True)
+    ]
 
 
 def _shared_out(dataset: Dataset, shares: Sequence[float], seed: int) -> list[tuple[Sample, int]]:
@@ -90,11 +136,8 @@ def _shared_out(dataset: Dataset, shares: Sequence[float], seed: int) -> list[tu
             f"{'is' if labelled == 1 else 'are'} {labelled}; frames of one video are never parted"
         )
     parts = _best_parts(amounts, np.array(shares), seed)
-    names = distinct(plain_name(samples[at].video or original_stem(samples[at].image.stem)) for at in leaders)
-    return [
-        (sample._replace(video=sample.video or names[group]), parts[group])
-        for group, sample in zip(groups.tolist(), samples, strict=True)
-    ]
+    named = _named(samples, groups.tolist())
+    return [(sample, parts[group]) for group, sample in zip(groups.tolist(), named, strict=True)]
 
 
 def _best_parts(amounts: Floats, shares: Floats, seed: int) -> list[int]:

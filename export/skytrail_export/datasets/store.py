@@ -1,7 +1,7 @@
 """The folder in which a dataset is stored: Ultralytics' layout, which appears whole or not at all."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -50,6 +50,12 @@ def whole_folder(out: Path, *, overwrite: bool) -> Iterator[Path]:
             path.rename(old / path.name)
         for path in sorted(new.iterdir(), key=lambda path: path.name == YAML_NAME):
             path.rename(out / path.name)
+
+
+def refuse_own_sources(sources: Iterable[Path], out: Path) -> None:
+    earlier = [path.resolve() for path in _earlier_results(out)]
+    if any(source.resolve().is_relative_to(path) for source in sources for path in earlier):
+        raise SkytrailError(f"{out} holds the files that are being read; choose another --out")
 
 
 def _earlier_results(out: Path) -> list[Path]:

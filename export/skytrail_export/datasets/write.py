@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from skytrail.arrays import Image
-from skytrail.errors import SkytrailError
 from skytrail.geometry.window import cut
 from skytrail_export.datasets import pictures
 from skytrail_export.datasets.dataset import (
+    FLIP_MARK,
     SPLITS,
     VIDEO_MARK,
     Dataset,
@@ -23,7 +23,15 @@ from skytrail_export.datasets.dataset import (
     original_stem,
     plain_name,
 )
-from skytrail_export.datasets.store import WINDOWS_KEY, YAML_NAME, Shelf, whole_folder, write_yaml
+from skytrail_export.datasets.splits import with_videos
+from skytrail_export.datasets.store import (
+    WINDOWS_KEY,
+    YAML_NAME,
+    Shelf,
+    refuse_own_sources,
+    whole_folder,
+    write_yaml,
+)
 
 _FLIPS = {"x": 1, "y": 0, "xy": -1}
 """The axes mirrored, and OpenCV's code for that."""
@@ -44,10 +52,8 @@ def write_dataset(
 ) -> Path:
     """Give the path of its `data.yaml`. Pictures without a split go to `train`."""
     _refuse_own_source(dataset, out)
-    writer, splits = (
-        _Writer(dataset, augment or Augment()),
-        [each.split or "train" for each in dataset.samples],
-    )
+    writer = _Writer(dataset, augment or Augment())
+    splits = [each.split or "train" for each in dataset.samples]
     with whole_folder(out, overwrite=overwrite) as folder:
         shelves = {split: Shelf(folder, split, dataset.names) for split in SPLITS if split in splits}
         writer.write([shelves[split] for split in splits], [split == "train" for split in splits])
@@ -59,7 +65,7 @@ def write_folds(
     parts: Sequence[Dataset], test: Sequence[Sample], out: Path, augment: Augment, *, overwrite: bool = False
 ) -> list[Path]:
     """Give the path of each fold's YAML file. They list their pictures from one shared copy."""
-    dataset = replace(parts[0], samples=(*parts[0].samples, *test))
+    dataset = parts[0].holding((*parts[0].samples, *test))
     _refuse_own_source(dataset, out)
     count, names = len(parts[0].samples), [f"fold-{number:02}" for number in range(1, len(parts) + 1)]
     writer = _Writer(dataset, augment)
@@ -85,15 +91,30 @@ def write_folds(
 
 
 def _refuse_own_source(dataset: Dataset, out: Path) -> None:
-    folders = {sample.image.parent for sample in dataset.samples}
-    if any(folder.resolve().is_relative_to((out / "images").resolve()) for folder in folders):
-        raise SkytrailError(f"{out} holds the pictures that are being read; choose another --out")
+    refuse_own_sources({sample.image.parent for sample in dataset.samples}, out)
+
+
+def _stems(samples: Sequence[Sample]) -> list[str]:
+    """Each starts with its video's name. Loose series that only their folders tell apart take those names."""
+    stems = [original_stem(sample.image.stem) for sample in samples]
+    loose = [stem.casefold() for stem, sample in zip(stems, samples, strict=True) if not sample.video]
+    folders = dict.fromkeys(sample.image.parent for sample in samples) if len(set(loose)) < len(loose) else {}
+    names = dict(zip(folders, distinct(plain_name(folder.name) for folder in folders), strict=True))
+
+    def named(stem: str, sample: Sample) -> str:
+        if not sample.video:
+            return f"{names[sample.image.parent]}-{stem}" if names else stem
+        is_named = stem.startswith(sample.video + VIDEO_MARK)
+        return stem if is_named else plain_name(sample.video) + VIDEO_MARK + stem
+
+    return distinct(map(named, stems, samples))
 
 
 class _Writer:
     def __init__(self, dataset: Dataset, augment: Augment) -> None:
-        self._dataset, self._augment = dataset, augment
-        self._windows = 0 if dataset.are_windows else augment.windows
+        self._augment, self._windows = augment, 0 if dataset.are_windows else augment.windows
+        # Flips and windows do not look like their neighbours, so only names can keep them together.
+        self._dataset = with_videos(dataset) if self._windows or augment.flips else dataset
 
     def describe(self, path: Path, parts: dict[str, str]) -> None:
         write_yaml(
@@ -103,21 +124,11 @@ class _Writer:
     def write(self, shelves: Sequence[Shelf], may_flip: Sequence[bool]) -> list[list[tuple[Path, bool]]]:
         """For each sample, its files and whether each is a flip."""
         samples = self._dataset.samples
-        stems = distinct(map(self._stem, samples))
+        stems = _stems(samples)
         with ThreadPoolExecutor(pictures.THREADS) as pool:
             # Threads help with decoding and encoding, but only slow the copying of files.
             each = pool.map if self._windows or self._augment.flips else map
             return list(each(self._files, samples, stems, shelves, may_flip))
-
-    def _stem(self, sample: Sample) -> str:
-        """All that is made from one picture carries one video's name, so later splits keep it together."""
-        stem = original_stem(sample.image.stem)
-        video = sample.video or (stem if self._windows or self._augment.flips else None)
-        return (
-            stem
-            if video is None or stem.startswith(video + VIDEO_MARK)
-            else plain_name(video) + VIDEO_MARK + stem
-        )
 
     def _files(self, sample: Sample, stem: str, shelf: Shelf, may_flip: bool) -> list[tuple[Path, bool]]:
         flips = _FLIPS if may_flip and self._augment.flips else {}
@@ -134,7 +145,7 @@ class _Writer:
                     Label(kind, pictures.mirrored(box, image.shape[1::-1], axes)) for kind, box in labels
                 ]
                 files.append(
-                    (shelf.add(f"{name}-flip{axes}", np.asarray(cv2.flip(image, code)), moved), True)
+                    (shelf.add(name + FLIP_MARK + axes, np.asarray(cv2.flip(image, code)), moved), True)
                 )
         return files
 

@@ -243,3 +243,36 @@ def test_a_name_tells_its_video(stem, video):
 def test_the_interval_does_not_drift():
     interval = Interval(0.25)
     assert [n for n in range(21) if interval.is_due(n / 10)] == [0, 3, 5, 8, 10, 13, 15, 18, 20]
+
+
+def test_mot_from_frame_zero_with_a_header_and_a_class_of_its_own(tmp_path):
+    put(tmp_path / "img1/000000.jpg", scene(0))
+    truth = put(tmp_path / "gt/gt.txt", "frame,id,bb_left,bb_top,bb_width,bb_height\n0,1,21,31,40,60\n")
+    assert boxes(read_sources([tmp_path], scratch=tmp_path).dataset.samples[0]) == [("athlete", *BOX)]
+    put(truth, "1,1,21,31,40,60,1,0,1\n")
+    assert "line 1: the class is not one of MOTChallenge's" in problems(tmp_path, scratch=tmp_path)[0]
+
+
+def test_a_video_in_two_coco_files_is_one_video(tmp_path):
+    for number, split in enumerate(("train", "val")):
+        put(tmp_path / f"{number}.jpg", scene(number))
+        content = json.loads(coco(tmp_path / f"{split}.json", [{"bbox": BOX}], f"{number}.jpg").read_text())
+        content["images"][0]["video_id"] = 1
+        put(tmp_path / f"{split}.json", json.dumps(content | {"videos": [{"id": 1, "file_name": "run"}]}))
+    assert [sample.video for sample in open_dataset(tmp_path).samples] == ["run", "run"]
+
+
+def test_shapes_other_than_boxes_are_never_passed_over(tmp_path):
+    put(tmp_path / "a.jpg", scene(0))
+    cvat = '<annotations><image name="a.jpg">\n<{} label="skier" {}/></image></annotations>'
+    polygon = put(tmp_path / "a.xml", cvat.format("polygon", 'points="20,30;60,50;30,90"'))
+    assert boxes(open_dataset(polygon).samples[0]) == [("skier", *BOX)]
+    assert "line 2: this mask has no" in problems(put(polygon, cvat.format("mask", 'rle="1"')))[0]
+
+    def tasks(kind):
+        value = {"points": [[12.5, 25], [37.5, 50], [20, 75]], kind: ["skier"]}
+        task = {"data": {"image": "a.jpg"}, "annotations": [{"result": [{"type": kind, "value": value}]}]}
+        return put(tmp_path / "a.json", json.dumps([task]))
+
+    assert boxes(open_dataset(tasks("polygonlabels")).samples[0]) == [("skier", *BOX)]
+    assert "this brushlabels is not read" in problems(tasks("brushlabels"))[0]

@@ -1,6 +1,9 @@
 """Pictures from video, and from the simulator."""
 
+import itertools
 import json
+import shutil
+import signal
 import zipfile
 
 import cv2
@@ -125,3 +128,31 @@ def test_a_seed_gives_the_same_frames(tmp_path):
     assert [each.image.read_bytes() for each in first.samples] == [
         each.image.read_bytes() for each in second.samples
     ]
+
+
+def test_ctrl_c_keeps_the_frames_so_far_but_not_in_place_of_a_whole_run(tmp_path, video):
+    def harvest(out, stop_at):
+        count = itertools.count(1)
+        return footage.harvest(
+            [video],
+            out,
+            every_s=1,
+            pick=None,
+            model=None,
+            overwrite=True,
+            advance=lambda _: next(count) == stop_at and signal.raise_signal(signal.SIGINT),
+        )
+
+    assert harvest(tmp_path / "out", 13).failures == [f"stopped at 1 s of {video}"]
+    assert len(open_dataset(tmp_path / "out").samples) == 2
+    with pytest.raises(SkytrailError, match="as it was"):
+        harvest(tmp_path / "out", 2)
+    assert len(json.loads((tmp_path / "out/label-studio.json").read_text())) == 2
+
+
+def test_corrections_saved_over_the_models_labels_are_not_replaced(tmp_path, video, dataset_command):
+    dataset_command("frames", video, "--out", out := tmp_path / "out")
+    copy = shutil.copytree(out / "images", tmp_path / "copy")
+    for arguments in (["import", out / "cvat.zip", "--images", copy], ["frames", out / "images/train"]):
+        with pytest.raises(SkytrailError, match="being read"):
+            dataset_command(*arguments, "--out", out, "--overwrite")

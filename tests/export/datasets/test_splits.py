@@ -1,3 +1,4 @@
+import shutil
 from collections import Counter
 
 import cv2
@@ -167,3 +168,64 @@ def test_the_ski_webcam_splits_and_keeps_its_copies_together(shared):
         held_out = {sample.image.stem for sample in part.part("val")}
         assert 7 <= len(held_out) <= 22
         assert ("skier47" in held_out) == ("skier50" in held_out)
+
+
+def runs(root, folder="{split}/run{run}_"):
+    """Loose frames that look unalike, so only their names tell the six runs."""
+    return yolo(
+        root,
+        {
+            folder.format(split="train" if run else "val", run=run) + f"{n:04}": scene(10 * run + n)
+            for run in range(6)
+            for n in range(4)
+        },
+    )
+
+
+@pytest.mark.parametrize(
+    ("folder", "options"),
+    [("{split}/run{run}_", ["--windows", 2]), ("{split}/run{run}_", ["--flips"]), ("{split}/run{run}/", [])],
+)
+def test_an_import_forgets_no_run(tmp_path, dataset_command, folder, options):
+    dataset_command("import", runs(tmp_path / "in", folder), "--out", tmp_path / "out", *options)
+    dataset = open_dataset(tmp_path / "out")
+    assert not split_problems(dataset)
+    for part in folds(dataset, 4):
+        by_run = splits_by(part, lambda sample: sample.image.stem[:4])
+        assert sorted(by_run) == [f"run{run}" for run in range(6)]
+        assert all(len(each) == 1 for each in by_run.values())
+
+
+def test_a_test_split_is_never_trained_on_unless_it_leaks(tmp_path):
+    shots = {f"{'train' if v > 1 else 'test'}/clip{chr(97 + v)}__1": scene(v) for v in range(10)}
+    dataset = open_dataset(yolo(tmp_path, shots))
+    for seed in range(3):
+        ready = ready_to_train(dataset, seed)
+        assert (ready.part("test"), len(ready.part("val"))) == (dataset.part("test"), 2)
+    leaky = open_dataset(yolo(tmp_path, shots | {"train/clipa__2": scene(20)}))
+    assert not split_problems(ready_to_train(leaky))
+    with pytest.raises(SkytrailError, match="from the same video, clipa"):
+        folds(leaky, 3)
+
+
+def test_earlier_flips_are_not_held_out_or_flipped_again(tmp_path, dataset_command):
+    dataset_command("import", videos(tmp_path / "in"), "--out", tmp_path / "a", "--flips")
+    parts = folds(open_dataset(tmp_path / "a"), 3)
+    assert sum(len(part.part("val")) for part in parts) == 24
+    dataset_command("split", tmp_path / "a", "--out", tmp_path / "b", "--folds", 3)
+    fold = open_dataset(tmp_path / "b/fold-01.yaml")
+    assert (len(fold.part("train")), len(fold.part("val"))) == (64, 8)
+    dataset_command("import", tmp_path / "a", "--out", tmp_path / "c", "--flips")
+    assert len(open_dataset(tmp_path / "c").samples) == len(open_dataset(tmp_path / "a").samples) == 84
+
+
+def test_roboflows_copies_of_a_picture_stay_together(tmp_path):
+    shots = {f"train/{name}_jpg.rf.{n}f": scene(ord(name) * 9 + n) for name in "abcdef" for n in range(3)}
+    for part in folds(open_dataset(yolo(tmp_path, shots)), 5):
+        assert all(len(each) == 1 for each in splits_by(part, lambda sample: sample.image.stem[0]).values())
+
+
+def test_an_archive_with_splits_is_checked_for_leaks(tmp_path, dataset_command):
+    yolo(tmp_path / "in", {"train/a": scene(0), "train/c": scene(1), "val/b": scene(0)})
+    result = dataset_command("check", shutil.make_archive(tmp_path / "in", "zip", tmp_path / "in"))
+    assert "b.jpg: a leak: in val, it is a copy of" in result.stdout

@@ -25,10 +25,14 @@ def read(reading: Reading, path: Path, content: dict[str, Any]) -> Iterator[Entr
         else:
             reading.error(spot, f"there is no image with the id {annotation['image_id']!r}")
     split = reading.split_of(path)
+    # Each file counts its videos from 1, so only their names show one that is in two files.
+    videos = {each["id"]: each.get("file_name") or each.get("name") for each in content.get("videos", [])}
     for number, image in enumerate(content["images"], 1):
         if found := reading.find(image["file_name"], Spot(path, number, r'"file_name"\s*:')):
             size = float(image.get("width") or 0), float(image.get("height") or 0)
-            video = f"{path.stem}-{image['video_id']}" if "video_id" in image else None
+            video = None
+            if (video_id := image.get("video_id")) is not None:
+                video = str(videos.get(video_id) or f"{path.stem}-{video_id}")
             yield Entry(found, marks[image["id"]], split, video, size)
 
 

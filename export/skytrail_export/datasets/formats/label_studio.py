@@ -9,8 +9,10 @@ from xml.sax.saxutils import quoteattr
 
 from skytrail.geometry.box import Box
 from skytrail_export.datasets.dataset import Sample
-from skytrail_export.datasets.reading import Entry, Mark, Reading, Spot, is_picture, turned
+from skytrail_export.datasets.reading import Entry, Mark, Reading, Spot, enclosing, is_picture, turned
 from skytrail_export.datasets.store import FOR_LABEL_STUDIO, LABEL_STUDIO_CONFIG
+
+_AREAS = ("rectangle", "polygon", "ellipse", "brush")
 
 
 def read(reading: Reading, path: Path, tasks: list[dict[str, Any]]) -> Iterator[Entry]:
@@ -22,7 +24,7 @@ def read(reading: Reading, path: Path, tasks: list[dict[str, Any]]) -> Iterator[
             reading.warn(spot, "nobody has submitted this task, so it is left out")
         elif image := reading.find(next((name for name in files if is_picture(Path(name))), files[0]), spot):
             latest = max(done, key=lambda each: (each.get("ground_truth", False), each.get("updated_at", "")))
-            boxes = [each for each in latest["result"] if each["type"] == "rectanglelabels"]
+            boxes = [each for each in latest["result"] if each["type"].startswith(_AREAS)]
             yield Entry(image, [_mark(spot, each) for each in boxes], size=(1, 1))
 
 
@@ -33,15 +35,18 @@ def _file(address: str) -> str:
 
 def _mark(spot: Spot, result: dict[str, Any]) -> Mark:
     value, sides = result["value"], (result.get("original_width", 1), result.get("original_height", 1)) * 2
-    if not value["rectanglelabels"]:
+    if (kind := result["type"]) not in ("rectanglelabels", "polygonlabels"):
+        return Mark(spot, "", f"this {kind} is not read; draw it with RectangleLabels or PolygonLabels")
+    if not value[kind]:
         return Mark(spot, "", "a box has no label")
+    if kind == "polygonlabels":
+        xs, ys = ([point[axis] / 100 for point in value["points"]] for axis in (0, 1))
+        return Mark(spot, value[kind][0], enclosing(xs, ys))
     box = Box(
         *(value[key] / 100 * side for key, side in zip(("x", "y", "width", "height"), sides, strict=True))
     )
     box = turned(box, (box.x, box.y), value.get("rotation", 0))
-    return Mark(
-        spot, value["rectanglelabels"][0], Box(*(px / side for px, side in zip(box, sides, strict=True)))
-    )
+    return Mark(spot, value[kind][0], Box(*(px / side for px, side in zip(box, sides, strict=True))))
 
 
 def write(root: Path, names: Sequence[str], samples: Sequence[Sample], version: str) -> None:

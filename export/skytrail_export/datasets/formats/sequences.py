@@ -1,6 +1,5 @@
 """Labels on the frames of a video: MOTChallenge's of everyone, and UAV123's and OTB's of one athlete."""
 
-import configparser
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from skytrail.camera.images import image_paths
 from skytrail.camera.sources import open_source
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
-from skytrail.table import read_table
+from skytrail.team import mot
 from skytrail_export.datasets import pictures
 from skytrail_export.datasets.dataset import ATHLETE, Interval, frame_name, plain_name
 from skytrail_export.datasets.reading import Entry, Mark, Reading, Spot, read_text
@@ -22,7 +21,7 @@ from skytrail_ground.scoring import uav123
 from skytrail_ground.scoring.files import read_truth
 from skytrail_ground.scoring.layouts import find_sequences, folder_name, footage_in
 
-_MOT_COLUMNS = ("frame", "id", "x", "y", "w", "h", "counts", "class", "visibility", "z")
+_MOT_CLASSES = range(1, 14)
 _MOT_PEOPLE = {1, 2, 7, 8, 12, 13}
 """Pedestrians, then people on vehicles, still people, lookalikes, reflections and crowds."""
 _LEAST_VISIBLE = 0.2
@@ -36,48 +35,33 @@ def read_mot(reading: Reading, truths: Sequence[Path]) -> Iterator[Entry]:
         folder = path.parent.absolute().parent
         try:
             marks = _mot_marks(path)
-            fps, images = _mot_settings(folder / "seqinfo.ini")
-            footage = [folder / images] if (folder / images).is_dir() else footage_in(folder)
+            fps = mot.sequence_info(path).get("framerate", DEFAULT_FPS)
+            footage = [folder / "img1"] if (folder / "img1").is_dir() else footage_in(folder)
             entries = _frames(reading, path, plain_name(Path(name).name), _only(path, footage), fps, marks)
             yield from (entry._replace(split=reading.split_of(path.parent.parent)) for entry in entries)
         except SkytrailError as error:
             reading.refuse(error)
 
 
-def _mot_settings(path: Path) -> tuple[float, str]:
-    settings = configparser.ConfigParser(interpolation=None)
-    try:
-        settings.read_string(read_text(path) if path.exists() else "")
-        fps = settings.getfloat("Sequence", "frameRate", fallback=DEFAULT_FPS)
-    except (configparser.Error, ValueError) as error:
-        raise SkytrailError(f"{path} needs a [Sequence] whose frameRate is a number") from error
-    return fps if fps > 0 else DEFAULT_FPS, settings.get("Sequence", "imDir", fallback="img1")
-
-
 def _mot_marks(path: Path) -> dict[int, list[Mark]]:
-    """Nine columns end in a class and a visibility, and the ten of 2015 in a place on the ground."""
-    last = "".join(read_text(path).rstrip(", ;\t\r\n").splitlines()[-1:])
-    width = max(len(re.split(r"\s*[;\t]\s*" if ";" in last else r"[,\s]+", last.strip())), 6)
-    table = read_table(path, _MOT_COLUMNS[:width])
+    table, named = mot.read_mot(path), path.with_name("labels.txt")
+    lines = read_text(named).splitlines() if named.exists() else [ATHLETE]
+    names, ones = dict(enumerate(map(str.strip, lines), 1)), np.ones(len(table.lines))
+    # The ten columns of 2015 end in a place on the ground, not in a class and a visibility.
+    columns = {} if "z" in table.columns else table.columns
+    kinds, visible = abs(columns.get("class", ones)), columns.get("visibility", ones)
     table.refuse(
-        ~(np.minimum(table.columns["w"], table.columns["h"]) > 0),
-        "the box's width and height must be above zero",
+        ~np.isin(kinds, [*names, *_MOT_CLASSES]),
+        f"the class is not one of MOTChallenge's, 1 to 13, nor a line of {named.name}",
     )
-    table.refuse(np.isnan(table.columns["x"] + table.columns["y"]), "the box has no x or y")
-    frames, ones = table.columns["frame"], np.ones(len(table.lines))
-    table.refuse(~(frames >= 1) | (frames % 1 != 0), "frames are whole numbers from 1")
-    kinds, visible = table.numbers("class", "visibility").T if width == 9 else (ones, ones)
-    counts = (table.columns.get("counts", ones) != 0) & ~((visible >= 0) & (visible < _LEAST_VISIBLE))
-    named = path.with_name("labels.txt")
-    names = (
-        dict(enumerate(map(str.strip, read_text(named).splitlines()), 1)) if named.exists() else {1: ATHLETE}
-    )
-    marks: dict[int, list[Mark]] = defaultdict(list)
+    counts = (table.columns.get("score", ones) != 0) & ~((visible >= 0) & (visible < _LEAST_VISIBLE))
     boxes = table.numbers("x", "y", "w", "h") - (1, 1, 0, 0)
+    marks: dict[int, list[Mark]] = defaultdict(list)
     for frame, line, kind, is_label, box in zip(
-        *(column.tolist() for column in (frames, table.lines, abs(kinds), counts, boxes)), strict=True
+        *(column.tolist() for column in (table.columns["frame"], table.lines, kinds, counts, boxes)),
+        strict=True,
     ):
-        own = marks[int(frame)]
+        own = marks[frame]
         if kind in names or kind in _MOT_PEOPLE:
             own.append(Mark(Spot(path, line), names.get(kind) if is_label else None, Box(*box)))
     return marks

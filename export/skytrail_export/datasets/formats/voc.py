@@ -1,5 +1,6 @@
 """Boxes by their corners in XML: Pascal VOC's file for each picture, and CVAT's one file for all."""
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,11 +13,15 @@ from skytrail_export.datasets.reading import (
     Mark,
     Reading,
     Spot,
+    enclosing,
     numbers,
     read_bytes,
     read_text,
     turned,
 )
+
+_CVAT_AREAS = ("box", "polygon", "ellipse", "mask", "cuboid")
+"""Each marks someone, who would be taught as background if it were passed over."""
 
 
 def read(reading: Reading, paths: Sequence[Path]) -> Iterator[Entry]:
@@ -85,15 +90,24 @@ def _cvat(reading: Reading, path: Path, root: Element) -> Iterator[Entry]:
     if root.find("track") is not None:
         reading.error(Spot(path), "this is CVAT for video; export as CVAT for images, with the images")
     reading.names += [name.text or "" for name in root.iterfind("meta/*/labels/label/name")]
-    counts = {box: number for number, box in enumerate(root.iter("box"), 1)}
+    spots = {
+        shape: Spot(path, number, rf"<{tag}\b")
+        for tag in _CVAT_AREAS
+        for number, shape in enumerate(root.iter(tag), 1)
+    }
     for number, image in enumerate(root.iter("image"), 1):
         if found := reading.find(image.get("name", ""), Spot(path, number, r"<image\b")):
-            marks = [_cvat_box(Spot(path, counts[box], r"<box\b"), box) for box in image.iter("box")]
+            marks = [_cvat_box(spots[shape], shape) for shape in image if shape in spots]
             width, height = numbers(map(image.get, ("width", "height"))) or (0, 0)
             yield Entry(found, marks, reading.split_of(Path(image.get("subset", ""))), size=(width, height))
 
 
 def _cvat_box(spot: Spot, element: Element) -> Mark:
+    if element.tag != "box":
+        points = numbers(re.split("[,;]", element.get("points", ""))) or []
+        if len(points) < 6:
+            return Mark(spot, "", f"this {element.tag} has no corners; draw it as a box")
+        return Mark(spot, element.get("label", ""), enclosing(points[::2], points[1::2]))
     box = _between(numbers(map(element.get, ("xtl", "ytl", "xbr", "ybr"))))
     if isinstance(box, Box):
         box = turned(box, box.centre, *numbers([element.get("rotation")]) or [0])

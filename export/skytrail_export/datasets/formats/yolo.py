@@ -16,6 +16,7 @@ from skytrail_export.datasets.reading import (
     Mark,
     Reading,
     Spot,
+    enclosing,
     files_under,
     is_picture,
     numbers,
@@ -168,8 +169,7 @@ def _mark(spot: Spot, cells: list[str], names: list[str]) -> Mark:
         return Mark(spot, "", f"{beyond[0]:g} is not a share of the picture, from 0 to 1")
     if len(shares) == 4:
         return Mark(spot, names[int(number)], Box.around(*shares))
-    xs, ys = shares[::2], shares[1::2]
-    return Mark(spot, names[int(number)], Box(min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)))
+    return Mark(spot, names[int(number)], enclosing(shares[::2], shares[1::2]))
 
 
 def _warn_of_orphans(reading: Reading, used: set[Path]) -> None:
