@@ -99,7 +99,8 @@ class _Screen:
             return costs
         # Failures teach the other models nothing, so those would promise much there for ever.
         risk = self._risk.predict(features, 0)
-        return np.where(risk > 0.5, np.maximum(costs, 0), costs) + np.maximum(risk - _TOLERATED_RISK, 0)
+        costs = np.where(risk > 0.5, np.maximum(costs, 0), costs)
+        return np.asarray(costs + np.maximum(risk - _TOLERATED_RISK, 0))
 
 
 def _collapsed(costs: Floats) -> NDArray[np.bool_]:
