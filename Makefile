@@ -7,7 +7,7 @@ setup: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[export,calibration,ground,hil,dev]'
+	$(BIN)/pip install --quiet --editable '.[export,calibration,ground,score,hil,dev]'
 	touch $@
 
 demo: setup

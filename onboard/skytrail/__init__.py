@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from skytrail.errors import SkytrailError as SkytrailError
     from skytrail.geometry.box import Box as Box
     from skytrail.geometry.box import Point as Point
+    from skytrail.team.tracker import TeamTracker as TeamTracker
     from skytrail.track.profile import load_profile as load_profile
     from skytrail.track.target import State as State
     from skytrail.track.target import Target as Target
@@ -32,6 +33,7 @@ else:
         "Source": "camera.reader",
         "State": "track.target",
         "Target": "track.target",
+        "TeamTracker": "team.tracker",
         "Tracker": "track.tracker",
         "load_detector": "detect.load",
         "load_profile": "track.profile",

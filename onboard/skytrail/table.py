@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 
-MAX_MEGABYTES = 200
+MAX_MEGABYTES = 500
 MAX_TITLE_LINES = 50
 
 _SEPARATORS = ";\t, "
@@ -56,20 +56,26 @@ def read_table(
     optional: Sequence[str] = (),
     words: Collection[str] = (),
     texts: Collection[str] = (),
+    unnamed: Sequence[str] = (),
+    aliases: Mapping[str, str] | None = None,
 ) -> Table:
     """Read `columns`, and the `optional` ones that the header names. The default kind is numbers.
 
-    A file without a header must have exactly `columns`, in that order.
+    A file without a header must have exactly `columns`, in that order; or else `unnamed`, which it may cut
+    short after the last of `columns`.
+    `aliases` gives the column that each of some other headings stands for, ahead of the column's own name.
     """
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         raise SkytrailError(f"{path} is larger than {MAX_MEGABYTES} MB, the limit for a table")
     # The encoding of titles and unused columns does not matter. Texts are checked.
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = list(islice(file, MAX_TITLE_LINES + 1))
-        layout = _with_header(head, columns) or _without_header(path, head, columns)
+        layout = _with_header(head, columns, aliases or {}) or _without_header(
+            path, head, columns, unnamed or columns
+        )
         wanted = [
             _Column(path, name, layout, of_words=name in words, of_texts=name in texts)
-            for name in (*columns, *optional)
+            for name in dict.fromkeys((*columns, *optional, *unnamed))
             if name in layout.names
         ]
         rows = _Rows(path, chain(head[layout.skipped_lines :], file), layout)
@@ -123,10 +129,12 @@ def _number(cell: str) -> float | None:
     return None if math.isinf(value) else value
 
 
-def _with_header(head: list[str], columns: Sequence[str]) -> _Layout | None:
+def _with_header(head: list[str], columns: Sequence[str], aliases: Mapping[str, str]) -> _Layout | None:
     for count, line in enumerate(head, 1):
         for separator in _SEPARATORS:
             names = _names(line, separator)
+            displaced = {aliases[name] for name in names if name in aliases}
+            names = [aliases.get(name, f"other {name}" if name in displaced else name) for name in names]
             if set(columns) <= set(names):
                 return _Layout(separator, names, count)
         if _separator_of_numbers(line):
@@ -145,8 +153,9 @@ def _separator_of_numbers(line: str) -> str | None:
     return best
 
 
-def _without_header(path: Path, head: list[str], columns: Sequence[str]) -> _Layout:
-    expected = ",".join(columns)
+def _without_header(path: Path, head: list[str], columns: Sequence[str], order: Sequence[str]) -> _Layout:
+    least = max(map(order.index, columns)) + 1
+    expected = ",".join(order[:least])
     found = next(((at, mark) for at, line in enumerate(head) if (mark := _separator_of_numbers(line))), None)
     if found is None:
         cause = f"does not start with rows of {expected} in plain numbers, as UTF-8 text"
@@ -159,7 +168,8 @@ def _without_header(path: Path, head: list[str], columns: Sequence[str]) -> _Lay
             missing = ",".join(name for name in columns if name not in names)
             raise line_error(path, line, f"the header has no column {missing}; it needs {expected}")
     # Empty lines set a title off from the table. With no title above them they may stand for rows.
-    return _Layout(separator, columns, start if any(map(any, titles)) else 0)
+    width = max(len(_cells(head[start], separator)), least)
+    return _Layout(separator, order[:width], start if any(map(any, titles)) else 0)
 
 
 class _Rows:

@@ -37,15 +37,23 @@ def _motion(tail: Any, head: Any, gap_s: float, length: float, s: Any, jitter: f
         s["vertical_share"] ** 2,
     )
 
+    # An error in the velocity tells the more, the further it would carry.
+    x_noise, y_noise = (
+        x_noise + (s["speed_doubt"] * vx * gap_s) ** 2,
+        y_noise + (s["speed_doubt"] * vy * gap_s) ** 2,
+    )
+    change = (head["vx"] - tail["vx"]) / length
+
     carry_s = -2 * s["erratic_memory_s"] * math.expm1(-gap_s / (2 * s["erratic_memory_s"]))
     strayed = (s["erratic_speed"] * gap_s) ** 2 / (gap_s + s["erratic_memory_s"])
     erratic = _density(dx - vx * carry_s, math.sqrt(x_noise + strayed))
     erratic *= _density(dy - vy * carry_s, math.sqrt(y_noise + strayed * upright))
+    erratic *= s["erratic_change"] * _density(change, s["erratic_change"])
 
     drifted = (s["steady_drift"] * gap_s) ** 2
     steady = _density(dx - vx * gap_s, math.sqrt(x_noise + drifted))
     steady *= _density(dy - vy * gap_s, math.sqrt(y_noise + drifted * upright))
-    steady *= _density((head["vx"] - tail["vx"]) / length, s["steady_change"])
+    steady *= _density(change, s["steady_change"])
     return float(s["motion_weight"] * math.log(_SHARP * (erratic + s["steady_share"] * steady)))
 
 

@@ -1,8 +1,5 @@
 """Offline tracking of one camera's detections: track both ways, cut where in doubt, rejoin, and fill."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 
 from skytrail.arrays import Floats, Indices
@@ -15,9 +12,6 @@ from skytrail_ground.association.settings import LinkSettings
 
 COLUMNS = ("frame", "id", "x", "y", "w", "h", "score", "detection")
 """`detection` is the row that the box was smoothed from, or -1 where it fills a gap."""
-
-Clues: TypeAlias = Callable[[Indices, Indices], Floats]
-"""Further evidence that each of some pieces is the same athlete as each of as many later ones."""
 
 _BATCH_S = 120.0
 _OPEN_S, _OPEN_SHARE = 0.5, 0.3
@@ -38,15 +32,13 @@ def track_offline(
 def link(detections: Detections, forward: Pass, backward: Pass, settings: LinkSettings) -> Floats:
     # One filter lags as the other leads, so their mean is a smoother.
     boxes = (forward.states[:, :4] + backward.states[:, :4]) / 2
-    pieces = cut(detections, forward, backward, settings, None)
-    athletes = rejoin(detections, pieces, settings, _scatter(detections.boxes, boxes), None)
+    pieces = cut(detections, forward, backward, settings)
+    athletes = rejoin(detections, pieces, settings, _scatter(detections.boxes, boxes))
     ids = athletes.repeat(np.diff(pieces.starts))
     return filled(detections, boxes, pieces.rows[ids >= 0], ids[ids >= 0], settings.fill_s)
 
 
-def rejoin(
-    detections: Detections, pieces: Pieces, settings: LinkSettings, scatter: float, clues: Clues | None
-) -> Indices:
+def rejoin(detections: Detections, pieces: Pieces, settings: LinkSettings, scatter: float) -> Indices:
     """Each piece's athlete, from 0, or -1 for a false one."""
     by_time = pieces.heads["time_s"].argsort(kind="stable")
     heads, values = pieces.heads[by_time], record(settings)
@@ -58,7 +50,7 @@ def rejoin(
         )
         found = np.flatnonzero(np.isfinite(evidence))
         sources, targets = first + found // LINKS_EACH, by_time[chosen.ravel()[found]]
-        return Links(sources, targets, -evidence.ravel()[found] - (clues(sources, targets) if clues else 0))
+        return Links(sources, targets, -evidence.ravel()[found])
 
     nodes, ends_s = _nodes(detections, pieces, settings), np.ascontiguousarray(pieces.tails["time_s"])
     return path_numbers(

@@ -54,7 +54,7 @@ def online_pass(detections: Detections, settings: TeamSettings, *, backwards: bo
         np.zeros((len(detections.frames), 6), np.float32),
     )
     states[:, :4] = detections.boxes
-    for table in track_recording(detections, settings, backwards=backwards):
+    for table, _ in track_recording(detections, settings, backwards=backwards):
         seen = table[table[:, _DETECTION] >= 0]
         rows = seen[:, _DETECTION].astype(int)
         ids[rows], states[rows] = seen[:, _ID], seen[:, _STATE]
@@ -65,21 +65,12 @@ def online_pass(detections: Detections, settings: TeamSettings, *, backwards: bo
     return Pass(ids > 0, beyond, states)
 
 
-def cut(
-    detections: Detections,
-    forward: Pass,
-    backward: Pass,
-    settings: LinkSettings,
-    doubts: NDArray[np.bool_] | None,
-) -> Pieces:
-    """`doubts` marks further detections after which to cut."""
+def cut(detections: Detections, forward: Pass, backward: Pass, settings: LinkSettings) -> Pieces:
     time_s, after = detections.frames / detections.fps, forward.beyond
     is_sure = (after != END) & (backward.beyond[after] == np.arange(len(after)))
     is_sure &= time_s[after] - time_s <= max(settings.sure_gap_s, 1.5 / detections.fps)
     is_used = forward.is_tracked | backward.is_tracked | (detections.scores > settings.even_score)
-    following = np.where(
-        is_used, np.where(is_sure if doubts is None else is_sure & ~doubts, after, END), UNUSED
-    )
+    following = np.where(is_used, np.where(is_sure, after, END), UNUSED)
 
     numbers, lasts = path_numbers(following), np.flatnonzero(following == END)
     numbers = np.append(numbers[lasts].argsort(), -1)[numbers]

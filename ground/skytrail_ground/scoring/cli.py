@@ -64,6 +64,19 @@ def single(
 
 
 @app.command()
+def multi(
+    truth: Annotated[Path, typer.Argument(help="A MOTChallenge gt.txt, a sequence, or a folder of them.")],
+    results: Annotated[Path, typer.Argument(help="A tracks.txt, or a folder with one for each sequence.")],
+    only: OnlyOption = None,
+) -> None:
+    """Score tracks of many athletes: HOTA, MOTA and IDF1 by TrackEval, and GMOTA."""
+    with needs_extra("score"):
+        from skytrail_ground.scoring.multi import as_text, find_pairs, score_files
+
+    print(as_text(score_files(find_pairs(truth, results, only or ()))))
+
+
+@app.command()
 def trajectory(
     truth: Annotated[Path, typer.Argument(help="A table of time_s,x_m,y_m,z_m, in any frame and clock.")],
     result: Annotated[Path, typer.Argument(help="The same, or the --out folder of `skytrail fuse`.")],

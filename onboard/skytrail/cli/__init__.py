@@ -12,7 +12,7 @@ from skytrail.errors import SkytrailError
 
 _BUILT_IN = {
     name: f"skytrail.cli.{name.replace('-', '_')}:app"
-    for name in ("track", "init", "build-engine", "bench", "check", "fly", "service", "replay")
+    for name in ("track", "track-all", "init", "build-engine", "bench", "check", "fly", "service", "replay")
 }
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from skytrail.api import Step
 from skytrail.camera.sources import Source
+from skytrail.cli.progress import progress_bar
 from skytrail.cli.signals import stop_requests
 from skytrail.errors import SkytrailError
 from skytrail.record.summary import Summary
@@ -55,29 +56,16 @@ def _writer(source: Source, out: Path, summary: Summary, *, video: bool) -> Iter
     with ExitStack() as stack:
         table = stack.enter_context(TargetTable(out / _TABLE))
         annotated = stack.enter_context(AnnotatedVideo(out / _VIDEO, source.fps)) if video else None
-        show = stack.enter_context(_progress_bar(source.frame_count)) if sys.stderr.isatty() else None
+        show = stack.enter_context(progress_bar(source.frame_count))
 
         def write(step: Step) -> None:
             table.add(step.target)
             summary.add(step.target, step.duration_s)
             if annotated:
                 annotated.add(step.frame, step.target, f"frame {step.frame.number}")
-            if show:
-                show(step.target.state)
+            show(step.target.state.value)
 
         yield write
-
-
-@contextmanager
-def _progress_bar(frame_count: int | None) -> Iterator[Callable[[State], None]]:
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
-    # Each redraw holds up a step, so there are few.
-    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
-        task = bar.add_task("", total=frame_count)
-        yield lambda state: bar.update(task, advance=1, description=state.value)
 
 
 def _outcome(summary: Summary, out: Path) -> str:

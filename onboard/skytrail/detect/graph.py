@@ -22,7 +22,9 @@ from skytrail.detect.plain import Level, PlainModel, opset_of
 
 INPUT = "image"
 OUTPUT = "candidates"
-MOST_CANDIDATES = 64
+CANDIDATES = 64
+"""For a window. A larger input gets one for each 16 cells, as it may hold a whole team."""
+_MOST_CANDIDATES = 2048
 
 ADDED = "skytrail/"
 """Starts the name of every node and tensor that is not the network's own."""
@@ -130,7 +132,7 @@ def _tail(plain: PlainModel, classes: Sequence[int], name: str) -> onnx.GraphPro
     build = _Builder(opset_of(plain.model), f"{ADDED}{name}/")
     grids = [_cells(plain.size, level.stride_px) for level in plain.levels]
     cells = np.concatenate(grids)
-    count = min(MOST_CANDIDATES, len(cells))
+    count = min(max(CANDIDATES, len(cells) // 16), len(cells), _MOST_CANDIDATES)
     box_channels = len(plain.constant(plain.levels[0].boxes.input[1]))
 
     def by_cell(maps: list[str], channels: int) -> str:

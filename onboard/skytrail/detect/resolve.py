@@ -22,13 +22,13 @@ _MOST_BYTES = 2**30
 """Four times the largest YOLO."""
 
 
-def resolve_model(model: Path | None, *, offline: bool) -> Path:
-    """An `.onnx` or `.engine` file for `model`."""
+def resolve_model(model: Path | None, *, offline: bool, size: tuple[int, int] | None = None) -> Path:
+    """An `.onnx` or `.engine` file for `model`. `size` is for weights, which a default model must then be."""
     if model is None and offline and not os.environ.get(FOLDER_VARIABLE):
         raise SkytrailError(
             "no model was given; make one with `skytrail export --out model.onnx` and pass --model"
         )
-    path = model or default_model((".onnx", ".pt"))
+    path = model or default_model((".pt",) if size else (".onnx", ".pt"))
     check_model_file(path, (".onnx", ".engine", ".pt"))
     if path.suffix.lower() != ".pt":
         return path
@@ -36,7 +36,7 @@ def resolve_model(model: Path | None, *, offline: bool) -> Path:
         raise SkytrailError(
             f"{path} is not converted in flight; run `skytrail export` on it, and pass --model the result"
         )
-    return _converted(path)
+    return _converted(path, size or DEFAULT_SIZE)
 
 
 def check_model_file(path: Path, suffixes: tuple[str, ...]) -> None:
@@ -76,8 +76,8 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
-def _converted(weights: Path) -> Path:
-    width, height = DEFAULT_SIZE
+def _converted(weights: Path, size: tuple[int, int]) -> Path:
+    width, height = size
     cached = (
         cache_folder("models") / f"{digest(weights.read_bytes())}-v{FORMAT_VERSION}-{width}x{height}.onnx"
     )
@@ -85,7 +85,7 @@ def _converted(weights: Path) -> Path:
         convert = entry_points(group="skytrail.converters")["pt"].load()
         # Runs that race here each finish a whole file of their own, and the last one stays.
         with whole_file(cached) as partial:
-            convert(weights, partial)
+            convert(weights, partial, size)
     return cached
 
 

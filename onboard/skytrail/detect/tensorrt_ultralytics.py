@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Image, compiled
 from skytrail.detect.classes import athlete_classes
-from skytrail.detect.graph import MOST_CANDIDATES
+from skytrail.detect.graph import CANDIDATES
 from skytrail.detect.plain import check_task
 from skytrail.detect.tensorrt_file import EngineFile
 from skytrail.errors import SkytrailError
@@ -45,7 +45,7 @@ class UltralyticsLayout:
             case _:
                 raise _no_yolo_head(file)
         self._single = np.zeros(self._table.shape, np.float32)
-        self._candidates = np.zeros((MOST_CANDIDATES, 6), np.float32)
+        self._candidates = np.zeros((CANDIDATES, 6), np.float32)
 
     def feed(self, image: Image) -> None:
         _fill_planes(np.ascontiguousarray(image), self._levels, self._planes)

@@ -7,11 +7,18 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skytrail.results import whole_file
 from skytrail.track.target import State, Target
 
 VERSION = 1
+
+
+def step_figures(steps_ms: ArrayLike) -> dict[str, float]:
+    steps = np.asarray(steps_ms)
+    figures = (steps.mean(), *np.percentile(steps, [50, 99]))
+    return {name: round(float(value), 4) for name, value in zip(("mean", "p50", "p99"), figures, strict=True)}
 
 
 class Summary:
@@ -44,8 +51,6 @@ class Summary:
         """A run that has not a single row gets no summary."""
         if self.last is None:
             return
-        p50, p99 = np.percentile(self._steps_ms, [50, 99])
-        step_ms = {"mean": np.mean(self._steps_ms), "p50": p50, "p99": p99}
         stopped = {"frame": self.last.frame, "time_s": round(self.last.time_s, 6), "reason": self.stop_reason}
         content = {
             "version": VERSION,
@@ -54,7 +59,7 @@ class Summary:
             "stopped": stopped if self.stop_reason else None,
             "frames": self.frames,
             "seconds": round(self.seconds, 6),
-            "step_ms": {name: round(float(value), 4) for name, value in step_ms.items()},
+            "step_ms": step_figures(self._steps_ms),
             "states": {state.value: round(self.share(state), 4) for state in State},
         }
         with whole_file(path) as partial:

@@ -1,5 +1,6 @@
 """The detections of a whole recording, and the online tracker run over them."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -31,18 +32,18 @@ class Detections:
 
 def track_recording(
     detections: Detections, settings: TeamSettings, *, backwards: bool = False
-) -> Iterator[Floats]:
-    """Rows of TRACK_COLUMNS, for many frames at a time."""
+) -> Iterator[tuple[Floats, Floats]]:
+    """For many frames at a time: their rows of TRACK_COLUMNS, and the seconds that each took."""
     tracker, boxes, scores = TeamTracker(detections.fps, settings), detections.boxes, detections.scores
     every_frame = np.arange(1, detections.frame_count + 1)[:: -1 if backwards else 1]
     for at in range(0, len(every_frame), _FRAMES_AT_ONCE):
         frames = every_frame[at : at + _FRAMES_AT_ONCE]
         firsts, stops = detections.frames.searchsorted([frames, frames + 1])
-        tables = [
-            tracker.update(boxes[a:b], scores[a:b])
-            for a, b in zip(firsts.tolist(), stops.tolist(), strict=True)
-        ]
+        tables, clock_s = [], [time.perf_counter()]
+        for first, stop in zip(firsts.tolist(), stops.tolist(), strict=True):
+            tables.append(tracker.update(boxes[first:stop], scores[first:stop]))
+            clock_s.append(time.perf_counter())
         counts = [len(table) for table in tables]
         rows = np.column_stack([frames.repeat(counts), np.concatenate(tables)])
         rows[:, _DETECTION] += firsts.repeat(counts) * (rows[:, _DETECTION] >= 0)
-        yield rows
+        yield rows, np.diff(clock_s)

@@ -39,62 +39,62 @@ class Regime(Table):
 class TeamSettings(Table):
     regimes: dict[str, Regime] = Field(
         default={
-            "steady": Regime(memory_s=4.0, speed=0.4, wander=0.03, morph=0.05),
-            "agile": Regime(memory_s=0.6, speed=0.7, wander=0.07, morph=0.15),
-            "bursting": Regime(memory_s=0.2, speed=1.0, wander=0.2, morph=0.4),
+            "steady": Regime(share=1.0, memory_s=3.1, speed=0.85, wander=0.0086, morph=0.24),
+            "agile": Regime(share=1.4, memory_s=0.56, speed=2.9, wander=0.019, morph=0.42),
+            "bursting": Regime(share=2.7, memory_s=0.11, speed=1.3, wander=0.33, morph=1.0),
         },
         min_length=1,
         max_length=8,
     )
-    regime_s: Positive = 1.0
+    regime_s: Positive = 0.81
     """How long an athlete keeps to one."""
-    vertical_share: Positive = 0.4
+    vertical_share: Positive = 0.14
     """Of a regime's speed and wander."""
-    top_share: Positive = 0.6
+    top_share: Positive = 0.75
     """Of a regime's morph."""
-    morph_memory_s: Positive = 0.15
-    morph_speed: Positive = 2.0
-    length_s: Positive = 0.5
+    morph_memory_s: Positive = 0.18
+    morph_speed: Positive = 2.3
+    length_s: Positive = 0.67
     """Over which an athlete's length is averaged."""
 
-    noise_x: Positive = 0.012
-    noise_y: Positive = 0.012
-    noise_width: Positive = 0.025
-    weak_noise: Weight = 3.0
+    noise_x: Positive = 0.0065
+    noise_y: Positive = 0.0049
+    noise_width: Positive = 0.016
+    weak_noise: Weight = 17.0
     """A detection that scores 0 would be this much noisier again than one that scores 1."""
-    noise_s: Positive = 0.3
+    noise_s: Positive = 0.29
     """How soon a noisier detector is found out."""
-    even_agreement: Share = 0.1
+    even_agreement: Share = 0.068
     """The mean product of the signs of successive misses, where the noise is right."""
 
-    base_evidence: Weight = 6.0
-    motion_weight: Weight = 0.5
-    overlap_weight: Weight = 4.0
-    distance_weight: Weight = 1.0
+    base_evidence: Weight = 4.8
+    motion_weight: Weight = 0.28
+    overlap_weight: Weight = 6.0
+    distance_weight: Weight = 1.1
     """Of the centres' distance, within the cIoU."""
-    score_weight: Weight = 1.0
-    score_change_weight: Weight = 4.0
+    score_weight: Weight = 4.9
+    score_change_weight: Weight = 5.3
     """Scores fall slowly as someone is hidden, so they tell the one in front from the one behind."""
-    score_s: Positive = 0.05
-    unseen_weight: Weight = 0.5
-    likeness_weight: Weight = 8.0
-    even_likeness: Share = 0.7
+    score_s: Positive = 0.16
+    unseen_weight: Weight = 0.27
+    likeness_weight: Weight = 20.0
+    even_likeness: Share = 0.75
     look_s: Positive = 1.0
 
     least_score: Share = 0.1
-    strong_score: Share = 0.5
-    weak_evidence: Weight = 3.0
+    strong_score: Share = 0.43
+    weak_evidence: Weight = 4.2
     """What a weaker detection needs."""
     birth_score: Share = 0.5
-    birth_overlap: Share = 0.7
+    birth_overlap: Share = 0.89
     """A detection with more than this IoU with a tracked one starts no track."""
-    proof_s: Positive = 0.05
+    proof_s: Positive = 0.031
     """How long a new track must be seen, with a perfect score, before it is reported."""
-    coast_s: Weight = 0.1
+    coast_s: Weight = 0.049
     """How long an unseen athlete is still reported."""
-    coast_score: Share = 0.7
+    coast_score: Share = 0.28
     """If their score was at least this."""
-    forget_s: Positive = 3.0
+    forget_s: Positive = 1.4
 
     def motion_models(self) -> Floats:
         """As `kalman.predict_bank` takes them."""

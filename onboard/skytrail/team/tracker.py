@@ -43,7 +43,7 @@ class TeamTracker:
             np.zeros((0, len(shares))),
             _NO_LOOKS,
         )
-        self._tracks = self._store
+        self._tracks: _Tracks = self._store
         self._time_s: float | None = None
         self._last_id, self._noise = 0, 1.0
 
@@ -122,6 +122,10 @@ class TeamTracker:
             self._use(count)
         table, self._last_id = report(*self._tracks[:3], settings, self._last_id, is_first)
         return table
+
+    def forget(self) -> None:
+        """End every track, as after a cut. Their ids are not used again."""
+        self._use(0)
 
     def _advance(self, time_s: float | None) -> float:
         before_s = self._time_s

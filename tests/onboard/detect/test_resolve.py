@@ -26,7 +26,7 @@ def cache(tmp_path, monkeypatch):
 def conversions(monkeypatch):
     """Replaces conversion by copying, and lists the weights that were converted."""
     calls = []
-    monkeypatch.setattr(convert, "convert_weights", lambda *paths: calls.append(shutil.copy(*paths)))
+    monkeypatch.setattr(convert, "convert_weights", lambda *paths: calls.append(shutil.copy(*paths[:2])))
     return calls
 
 

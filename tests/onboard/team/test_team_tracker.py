@@ -14,7 +14,7 @@ from tests.onboard.team import games
 
 
 def tracked(detections):
-    return np.concatenate(list(track_recording(detections, TeamSettings())))
+    return np.concatenate([rows for rows, _ in track_recording(detections, TeamSettings())])
 
 
 def test_two_who_run_through_each_other_keep_their_ids():
@@ -65,7 +65,7 @@ def test_looks_tell_who_is_who_after_two_changed_places_unseen():
 
 def test_each_athlete_has_a_regime_unless_one_is_named():
     tracker, random = TeamTracker(25), np.random.default_rng(0)
-    sways = np.cumsum(random.normal(0, (5, 2, 2, 2), (30, 4)), axis=0)
+    sways = np.cumsum(random.normal(0, (12, 2, 4, 4), (30, 4)), axis=0)
     frames = [
         [(100 + 2 * n, 300, 60, 100), np.add((700, 300, 60, 100), sway)] for n, sway in enumerate(sways)
     ]

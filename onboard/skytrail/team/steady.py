@@ -1,0 +1,39 @@
+"""Takes a camera's pan and zoom out of a recording's boxes, and puts them back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skytrail.arrays import Floats, Indices
+
+_MEMORY_S = 60.0
+"""The steadied picture drifts back to the real one, so that hours of error cannot add up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Steadying:
+    """For each frame, a steadied pixel is `zooms * pixel + shifts`."""
+
+    zooms: Floats
+    shifts: Floats
+
+    @classmethod
+    def of(cls, camera_motions: list[Floats], middle_px: Floats, fps: float) -> "Steadying":
+        """From each frame's homography, as it moves the middle of the picture."""
+        zooms, shifts, kept = (
+            np.ones(len(camera_motions)),
+            np.zeros((len(camera_motions), 2)),
+            1 - min(1 / (fps * _MEMORY_S), 1),
+        )
+        for frame, motion in enumerate(camera_motions[1:], 1):
+            moved = motion @ (*middle_px, 1.0)
+            middle = kept * ((zooms[frame - 1] - 1) * middle_px + shifts[frame - 1]) + middle_px
+            zooms[frame] = zooms[frame - 1] ** kept * moved[2] / np.sqrt(abs(np.linalg.det(motion[:2, :2])))
+            shifts[frame] = middle - zooms[frame] * moved[:2] / moved[2]
+        return cls(zooms, shifts)
+
+    def apply(self, frames: Indices, boxes: Floats) -> Floats:
+        return boxes * self.zooms[frames - 1, None] + np.pad(self.shifts[frames - 1], ((0, 0), (0, 2)))
+
+    def undo(self, frames: Indices, boxes: Floats) -> Floats:
+        return (boxes - np.pad(self.shifts[frames - 1], ((0, 0), (0, 2)))) / self.zooms[frames - 1, None]

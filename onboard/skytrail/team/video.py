@@ -1,0 +1,75 @@
+"""Every athlete in a video: the detector on whole frames, looks, and the camera's own motion."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from skytrail.arrays import Floats, Image
+from skytrail.camera.frame import Frame
+from skytrail.detect.interface import Detector
+from skytrail.detect.load import load_detector
+from skytrail.detect.resolve import resolve_model
+from skytrail.errors import SkytrailError
+from skytrail.geometry.box import Box
+from skytrail.geometry.window import Window, cut
+from skytrail.team.settings import TeamSettings
+from skytrail.team.tracker import TeamTracker
+from skytrail.track.appearance import describe
+from skytrail.track.compensation import Compensator
+
+_LONGEST_SIDE_PX, _LEAST_SIDE_PX, _STRIDE_PX = 960, 320, 32
+_LEAST_SCORE = 0.1
+
+
+class Seen(NamedTuple):
+    frame: Frame
+    boxes: Floats
+    scores: Floats
+    camera_motion: Floats
+    tracks: Floats
+    duration_s: float
+
+
+def whole_frame_detector(model: Path | None, engine: str | None, image: Image) -> Detector:
+    """Weights are converted to the frame's shape. A model that is already exported keeps its own."""
+    scale = _LONGEST_SIDE_PX / max(image.shape[:2])
+    height, width = (_STRIDE_PX * math.ceil(side * scale / _STRIDE_PX) for side in image.shape[:2])
+    detector = load_detector(resolve_model(model, offline=False, size=(width, height)), engine=engine)
+    if max(detector.input_size) < _LEAST_SIDE_PX:
+        raise SkytrailError(
+            f"{model} was exported to follow one athlete; give its .pt, or export --size {width}x{height}"
+        )
+    return detector
+
+
+def track_frames(
+    frames: Iterable[Frame], detector: Detector, fps: float, settings: TeamSettings
+) -> Iterator[Seen]:
+    tracker, compensator = TeamTracker(fps, settings), None
+    for frame in frames:
+        start_s = time.perf_counter()
+        compensator = compensator or Compensator((frame.image.shape[1], frame.image.shape[0]))
+        motion = compensator.step(frame.image, None, None)
+        if motion.is_cut:
+            tracker.forget()
+        boxes, scores = _detect(detector, frame.image)
+        looks = np.array([describe(frame.image, Box(*box)) for box in boxes.tolist()])
+        tracks = tracker.update(
+            boxes, scores, time_s=frame.time_s, looks=looks, camera_motion=motion.homography
+        )
+        yield Seen(frame, boxes, scores, motion.homography, tracks, time.perf_counter() - start_s)
+
+
+def _detect(detector: Detector, image: Image) -> tuple[Floats, Floats]:
+    (width, height), frame_size = detector.input_size, image.shape[1::-1]
+    step = max(frame_size[0] / width, frame_size[1] / height)
+    window = Window(width * step / 2, height * step / 2, width * step, height * step)
+    corners, scores = detector.detect(cut(image, window, detector.input_size))
+    corners = (corners * step).clip(0, frame_size * 2)
+    boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
+    kept = (scores >= _LEAST_SCORE) & (boxes[:, 2:].min(axis=1, initial=np.inf) >= 1)
+    return boxes[kept], scores[kept]
