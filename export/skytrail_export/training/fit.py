@@ -40,8 +40,8 @@ def choose_device(name: str | None) -> torch.device:
 def _has_bfloat16(device: torch.device) -> bool:
     """In hardware. Emulated, it is slower than single precision."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 class Fit:
