@@ -37,11 +37,10 @@ def _motion(tail: Any, head: Any, gap_s: float, length: float, s: Any, jitter: f
         s["vertical_share"] ** 2,
     )
 
-    # An error in the velocity tells the more, the further it would carry.
-    x_noise, y_noise = (
-        x_noise + (s["speed_doubt"] * vx * gap_s) ** 2,
-        y_noise + (s["speed_doubt"] * vy * gap_s) ** 2,
-    )
+    # An error in a velocity tells the more, the further it would carry.
+    doubt = (s["speed_doubt"] * gap_s / length) ** 2 / 2
+    x_noise += doubt * (tail["vx"] ** 2 + head["vx"] ** 2)
+    y_noise += doubt * (tail["vy"] ** 2 + head["vy"] ** 2)
     change = (head["vx"] - tail["vx"]) / length
 
     carry_s = -2 * s["erratic_memory_s"] * math.expm1(-gap_s / (2 * s["erratic_memory_s"]))

@@ -20,8 +20,9 @@ def game(athletes=10, frames=400, seed=0):
     waves = np.sin(
         random.uniform(0.3, 1.2, (athletes, 2, 3)) * time_s + random.uniform(0, 6, (athletes, 2, 3))
     )
+    sizes = (40, 100) * (0.9 + 0.1 * (np.arange(athletes)[:, None] % 3))
     corners = homes + waves.sum(axis=3) * (70, 30)
-    return np.concatenate([corners, np.broadcast_to((40.0, 100.0), corners.shape)], axis=2)
+    return np.concatenate([corners, np.broadcast_to(sizes, corners.shape)], axis=2)
 
 
 def detected(truth, noise_px=1.0, misses=0.0, false_per_frame=0, seed=0):
