@@ -99,9 +99,7 @@ def speed():
     for athletes, frames in ((10, 500), (200, 50)):
         detections, _ = games.detected(games.game(athletes, frames, seed=1), misses=0.05, seed=1)
         for name, make in TRACKERS.items():
-            print(
-                f"{athletes} athletes, {name}: {min(run(make, detections)[1] for _ in range(3)):.1f} µs a frame"
-            )
+            print(f"{athletes} athletes, {name}: {min(run(make, detections)[1] for _ in range(3)):.1f} µs")
 
 
 def spoiled(truth, fps):

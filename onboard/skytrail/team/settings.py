@@ -1,5 +1,6 @@
 """What the team tracker assumes. Lengths are in diagonals of an athlete's box, and evidence in log-odds."""
 
+from functools import cache
 from typing import Annotated, Any, TypeAlias
 
 import numpy as np
@@ -110,4 +111,10 @@ class TeamSettings(Table):
 def record(settings: Table) -> Records:
     """The numbers among some settings, as one record."""
     values = {name: value for name, value in settings if isinstance(value, int | float)}
-    return np.array([tuple(values.values())], [(name, float) for name in values])
+    return np.array([tuple(values.values())], _fields(tuple(values)))
+
+
+@cache
+def _fields(names: tuple[str, ...]) -> np.dtype[Any]:
+    """Numba knows a type that it has met at once, but compares an equal one field by field on every call."""
+    return np.dtype([(name, float) for name in names])
