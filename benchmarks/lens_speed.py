@@ -1,19 +1,19 @@
-"""`calibrate lens` beside OpenCV's sample and aniposelib: from files to a lens, after imports.
+"""`skytrail calibrate lens` beside OpenCV's sample and aniposelib: wall time of the whole process.
 
-python benchmarks/lens_speed.py SHARED [--anipose PYTHON]
+python benchmarks/lens_speed.py SHARED [--anipose PYTHON] [--media DIR]
 
 PYTHON is that of an environment with aniposelib and opencv-contrib-python 4; its chessboards fail on 5. The
-clock is the processor's, summed over threads.
+photos and videos are made from the small chessboards, and DIR keeps them for the next run.
 """
 
 import argparse
-import contextlib
-import io
 import json
+import re
 import subprocess
 import sys
 import tempfile
 import time
+from multiprocessing.dummy import Pool
 from pathlib import Path
 
 import cv2
@@ -25,45 +25,40 @@ SETS = {
     "chessboard, 7 at 1088x1920": ("pose2sim_demo/calibration/intrinsics/*02*/*.jpg", (4, 7), None),
     "ChArUco, 21 at 1280x1024": ("anipose_charuco/back/*.jpg", (8, 11), 18.75 / 24),
 }
-VIDEO = "video, 10 s at 1440x1080"
+VIDEOS_S = (10, 45)
 SAMPLE_EVERY = 10
 """Of a video, OpenCV's sample is given only every tenth frame. aniposelib makes its own choice."""
 
 
-def skytrail(paths, size, marker, fisheye):
-    from skytrail_calibration.lens.board import Board
-    from skytrail_calibration.lens.calibrate import fit_lens
-    from skytrail_calibration.lens.verdict import judge
-    from skytrail_calibration.lens.views import gather_views
-
-    fit = fit_lens(gather_views(paths, Board(*size, 1.0, marker)), None)
-    return fit.lens[0], judge(fit).rms_px
-
-
 def opencv(paths, size, marker, fisheye):
-    """The steps and settings of samples/python/calibrate.py, told which model to use."""
+    """The steps, settings and four threads of samples/python/calibrate.py, told which model to use."""
     flat = np.pad(np.indices(size).T.reshape(-1, 2), ((0, 0), (0, 1))).astype(np.float32)
     if marker:
         board = cv2.aruco.CharucoBoard(
             size, 1.0, marker, cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_4X4_1000)
         )
         detector = cv2.aruco.CharucoDetector(board)
-    views = []
-    for grey in greys(paths):
+
+    def look(grey):
         if marker:
-            views.append(board.matchImagePoints(*detector.detectBoard(grey)[:2]))
-        elif (found := cv2.findChessboardCorners(grey, size))[0]:
-            views.append((flat, cv2.cornerSubPix(grey, found[1], (5, 5), (-1, -1), (3, 30, 0.1))))
+            return grey.shape, board.matchImagePoints(*detector.detectBoard(grey)[:2])
+        is_found, found = cv2.findChessboardCorners(grey, size)
+        return grey.shape, is_found and (flat, cv2.cornerSubPix(grey, found, (5, 5), (-1, -1), (3, 30, 0.1)))
+
+    with Pool(4) as pool:
+        if paths[0].suffix == ".mp4":
+            looks = list(pool.imap(look, greys(paths)))
+        else:
+            looks = pool.map(lambda path: look(*greys([path])), paths)
+    views, picture = [view for _, view in looks if view], looks[0][0][::-1]
     points, pixels = zip(*views, strict=True)
-    rms_px, matrix, *_ = cv2.calibrateCamera(points, pixels, grey.shape[::-1], None, None)
+    rms_px, matrix, *_ = cv2.calibrateCamera(points, pixels, picture, None, None)
     if fisheye:
         shaped = (
             [each.reshape(1, len(each), -1).astype(float) for each in part] for part in (points, pixels)
         )
         flags = cv2.CALIB_USE_INTRINSIC_GUESS | cv2.CALIB_RECOMPUTE_EXTRINSIC | cv2.CALIB_FIX_SKEW
-        rms_px, matrix, *_ = cv2.fisheye.calibrate(
-            *shaped, grey.shape[::-1], matrix, np.zeros(4), flags=flags
-        )
+        rms_px, matrix, *_ = cv2.fisheye.calibrate(*shaped, picture, matrix, np.zeros(4), flags=flags)
     return matrix[0, 0], rms_px
 
 
@@ -92,56 +87,92 @@ def greys(paths):
         yield cv2.cvtColor(video.retrieve()[1], cv2.COLOR_BGR2GRAY)
 
 
-def write_video(stills, path):
-    """Each still drifts by for a moment, enlarged."""
-    from skytrail.record.video_file import VideoFile
-
-    with contextlib.closing(VideoFile(path, 30)) as video:
-        for at in range(300):
-            still = cv2.imread(str(stills[at * len(stills) // 300]))
-            move = np.array([[2.25, 0, at % 23 / 8], [0, 2.25, 0]])
-            video.add(cv2.warpAffine(still, move, (1440, 1080)), at / 30)
+def enlarged(still, width, height, shift_px=0.0):
+    scale = height / still.shape[0]
+    return cv2.warpAffine(still, np.array([[scale, 0, shift_px], [0, scale, 0]]), (width, height))
 
 
-def measure(method, data, video):
-    cv2.setNumThreads(1)
-    jobs = {name: (sorted(data.glob(pattern)), *board) for name, (pattern, *board) in SETS.items()}
-    results = {}
-    for name, job in (jobs | {VIDEO: ([video], (9, 6), None)}).items():
-        times_s = []
-        for _ in range(1 if name == VIDEO else 3):
-            started_s = time.process_time()
-            with contextlib.redirect_stdout(io.StringIO()):
-                focal_px, rms_px = method(*job, "fisheye" in name)
-            times_s.append(time.process_time() - started_s)
-        results[name] = (min(times_s), float(focal_px), float(rms_px))
-    return results
+def write_video(stills, path, seconds):
+    """Each still drifts by for a moment. As in a phone, there is a key frame each second."""
+    import av
+
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", 30, {"preset": "superfast", "g": "30", "bf": "0"})
+        stream.width, stream.height = 1440, 1080
+        for at in range(30 * seconds):
+            image = enlarged(stills[at * len(stills) // (30 * seconds)], 1440, 1080, at % 23 / 8)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "gray")))
+        container.mux(stream.encode(None))
+
+
+def made_sets(data, media):
+    stills = list(greys(sorted(data.glob("opencv_chessboard/left*.jpg"))))
+    photos = [media / f"photo{at}.jpg" for at in range(len(stills))]
+    videos = {seconds: media / f"board{seconds}.mp4" for seconds in VIDEOS_S}
+    if not (media / "done").exists():
+        media.mkdir(parents=True, exist_ok=True)
+        for path, still in zip(photos, stills, strict=True):
+            cv2.imwrite(str(path), cv2.cvtColor(enlarged(still, 4000, 3000), cv2.COLOR_GRAY2BGR))
+        for seconds, path in videos.items():
+            write_video(stills, path, seconds)
+        (media / "done").touch()
+    named = {f"video, {seconds} s at 1440x1080": [path] for seconds, path in videos.items()}
+    return {
+        name: (paths, (9, 6), None) for name, paths in ({"photos, 13 at 4000x3000": photos} | named).items()
+    }
+
+
+def timed(command):
+    """The best of three, or one run if it is slow."""
+    times_s = []
+    while len(times_s) < 3 and sum(times_s) < 4:
+        started_s = time.perf_counter()
+        output = subprocess.check_output(list(map(str, command)), text=True, stderr=subprocess.DEVNULL)
+        times_s.append(time.perf_counter() - started_s)
+    return min(times_s), *(
+        float(re.search(rf"{word} ([\w.]+)", output)[1]) for word in ("focal length", "RMS")
+    )
+
+
+def commands(name, paths, size, marker, out, anipose_python):
+    options = [
+        "--board",
+        "{}x{}".format(*size),
+        "--square-mm",
+        1,
+        *(["--marker-mm", marker] if marker else []),
+    ]
+    skytrail = Path(sys.executable).with_name("skytrail")
+    yield "skytrail", [skytrail, "calibrate", "lens", *paths, *options, "--out", out, "--overwrite"]
+    job = json.dumps([list(map(str, paths)), size, marker, "fisheye" in name])
+    for peer, python in (("opencv", sys.executable), ("anipose", anipose_python)):
+        if python:
+            yield peer, [python, __file__, ".", "--as-peer", peer, job]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("--anipose", metavar="PYTHON")
-    parser.add_argument("--as-anipose", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--media", metavar="DIR", type=Path)
+    parser.add_argument("--as-peer", nargs=2, help=argparse.SUPPRESS)
     asked = parser.parse_args()
-    data = asked.shared / "data/calibration"
-    if asked.as_anipose:
-        json.dump(measure(anipose, data, asked.as_anipose), sys.stdout)
+    if asked.as_peer:
+        peer, (paths, size, *rest) = asked.as_peer[0], json.loads(asked.as_peer[1])
+        found = {"opencv": opencv, "anipose": anipose}[peer](list(map(Path, paths)), tuple(size), *rest)
+        print("focal length {} RMS {}".format(*found))
         return
+    data = asked.shared / "data/calibration"
     with tempfile.TemporaryDirectory() as folder:
-        write_video(sorted(data.glob("opencv_chessboard/left*.jpg")), video := Path(folder, "board.mp4"))
-        results = {method.__name__: measure(method, data, video) for method in (skytrail, opencv)}
-        if asked.anipose:
-            command = [asked.anipose, __file__, asked.shared, "--as-anipose", video]
-            results["aniposelib"] = json.loads(subprocess.check_output(command))
-    for name, (ours_s, _, _) in results["skytrail"].items():
-        print(name)
-        for method, result in results.items():
-            time_s, focal_px, rms_px = result[name]
-            print(
-                f"  {method:<11}{time_s * 1000:7.0f} ms {time_s / ours_s:5.1f}x",
-                f"  f {focal_px:7.1f}  RMS {rms_px:.3f}",
-            )
+        jobs = {name: (sorted(data.glob(pattern)), *board) for name, (pattern, *board) in SETS.items()}
+        for name, job in (jobs | made_sets(data, asked.media or Path(folder))).items():
+            print(name)
+            ours_s = None
+            for method, command in commands(name, *job, Path(folder, "camera.yaml"), asked.anipose):
+                time_s, focal_px, rms_px = timed(command)
+                ours_s = ours_s or time_s
+                figures = f"{time_s:6.2f} s {time_s / ours_s:5.1f}x   f {focal_px:7.1f}  RMS {rms_px:.3f}"
+                print(f"  {method:<11}{figures}", flush=True)
 
 
 if __name__ == "__main__":

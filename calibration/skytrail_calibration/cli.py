@@ -61,8 +61,10 @@ def convert(
 ) -> None:
     """Convert lenses and rigs between programs."""
     with needs_extra("calibration"):
-        from skytrail_calibration.formats.convert import gather, to_anipose, to_rig, to_ros
+        from skytrail_calibration.formats.convert import gather, refuse_rigs, to_anipose, to_rig, to_ros
 
+    if to is Format.RIG:
+        refuse_rigs(files)
     cameras = gather(files, camera or [], size, _UNITS_M[unit.value] if unit else None)
     write = {Format.ROS: to_ros, Format.ANIPOSE: to_anipose, Format.RIG: to_rig}[to]
     print(*write(cameras, out, overwrite=overwrite), sep="\n")

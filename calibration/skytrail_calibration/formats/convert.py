@@ -12,7 +12,7 @@ from skytrail.results import whole_file
 from skytrail_calibration.formats import read_any_cameras
 from skytrail_calibration.formats.anipose import anipose_tables
 from skytrail_calibration.formats.entry import Cameras
-from skytrail_calibration.formats.read import check_names
+from skytrail_calibration.formats.read import check_names, is_skytrail_rig
 from skytrail_calibration.formats.rigs import poses_of, rig_of
 from skytrail_calibration.outputs import claim_files
 from skytrail_calibration.rig.file import write_rig
@@ -34,6 +34,12 @@ def gather(paths: Sequence[Path], names: Sequence[str], size: str | None, unit_m
     cameras = cameras.only(names) if names else cameras
     scaled = [entry._replace(lens=entry.lens.scaled(*sides)) if sides else entry for entry in cameras.entries]
     return cameras._replace(entries=scaled)
+
+
+def refuse_rigs(paths: Sequence[Path]) -> None:
+    """What other programs have no place for would be lost on the way: clock rates, shutters, the origin."""
+    if own := next(filter(is_skytrail_rig, paths), None):
+        raise SkytrailError(f"{own} is already Skytrail's rig; give the other program's file")
 
 
 def to_ros(cameras: Cameras, out: Path, *, overwrite: bool) -> Iterator[str]:

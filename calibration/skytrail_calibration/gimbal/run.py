@@ -13,8 +13,6 @@ from skytrail_calibration.gimbal.settings import store
 from skytrail_calibration.gimbal.solve import AXES, solve_mounting
 from skytrail_calibration.gimbal.verdict import describe
 
-_AS_GOOD_AS_NONE_MS = 3.0
-
 
 def calibrate_gimbal(flight: Path, config: Config, path: Path | None) -> Iterator[str]:
     """Gives the lines of the verdict, and writes the results to `path`."""
@@ -27,15 +25,11 @@ def calibrate_gimbal(flight: Path, config: Config, path: Path | None) -> Iterato
         recording = replace(recording, lens=lens, is_calibrated=True)
     found = solve_mounting(recording)
     yield from describe(found, recording)
-    if (latency_ms := found.latency_s * 1000) < -_AS_GOOD_AS_NONE_MS:
-        raise SkytrailError(
-            "the gimbal's reports are later than the pictures, which the flight code cannot allow for"
-        )
     values = {
         f"mount.{axis}_deg": round(float(angle), 2) + 0.0
         for axis, angle in zip(AXES, found.angles_deg, strict=True)
     }
-    values["camera.latency_ms"] = round(max(latency_ms, 0.0), 1)
+    values["camera.latency_ms"] = round(max(found.latency_s * 1000, 0.0), 1)
     if path:
         store(path, config, values)
     yield f"Wrote {path}:" if path else "Nothing was written. The keys would be:"

@@ -9,6 +9,7 @@ from skytrail_calibration.gimbal.solve import AXES, Mounting
 _WEAK_DEG, _USELESS_DEG = 0.1, 0.5
 _WEAK_S, _USELESS_S = 0.0025, 0.01
 _WEAK_ZOOM, _USELESS_ZOOM = 0.02, 0.1
+_AS_GOOD_AS_NONE_S, _LONGEST_S = 0.003, 0.4
 _UNEXPLAINED = 0.15
 _AGAIN = "sweep again, with the vehicle on firm ground and a still, detailed scene 10 m away or more"
 
@@ -46,6 +47,15 @@ def _refuse_if_wrong(found: Mounting) -> None:
         raise SkytrailError(f"{_zoom(found)}; calibrate the lens at this zoom, and set camera.lens")
     if loose := _looser_than(found, _USELESS_DEG, _USELESS_S):
         raise SkytrailError(f"this sweep does not determine the {loose}; {_AGAIN}")
+    if found.latency_s < -_AS_GOOD_AS_NONE_S:
+        raise SkytrailError(
+            "the gimbal's reports are later than the pictures, which the flight code cannot allow for"
+        )
+    if found.latency_s > _LONGEST_S:
+        raise SkytrailError(
+            f"the pictures are {found.latency_s * 1000:.0f} ms late, and the flight code allows for "
+            f"{_LONGEST_S * 1000:g}; set the camera's stream to low latency, or to a smaller picture"
+        )
 
 
 def _advice(found: Mounting, recording: Recording) -> Iterator[str]:

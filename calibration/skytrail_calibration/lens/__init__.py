@@ -1,1 +1,3 @@
 """Calibrating one lens from pictures of a board."""
+
+PLOT_SUFFIX = ".residuals.png"

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from skytrail.errors import SkytrailError, needs_extra
+from skytrail_calibration.lens import PLOT_SUFFIX
 from skytrail_calibration.outputs import claim_files
 
 
@@ -48,7 +49,7 @@ def lens(
     asked = Board.parse(size, square_mm, marker_mm, dictionary)
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise SkytrailError(f"--out must end in .yaml, and {out} does not")
-    plot = out.with_suffix(".residuals.png")
+    plot = out.with_suffix(PLOT_SUFFIX)
     claim_files([out, plot], overwrite=overwrite)
     verdict = calibrate_lens(
         images, asked, None if model is Model.AUTO else model is Model.FISHEYE, out, plot

@@ -99,16 +99,34 @@ class Fit:
                 break
         return fit
 
-    def sigmas(self) -> Floats:
-        """Of the lens. The errors within a view are alike, as where a board is bent, which least squares
-        cannot know. So this is the larger of its own figure and the scatter on leaving each view out.
+    def sigmas(self, slopes: Floats | None = None) -> Floats:
+        """Of the lens, or of things that change with it by these rows of slopes."""
+        rows = np.eye(len(self.lens)) if slopes is None else slopes
+        return np.asarray(np.sqrt(np.abs((rows @ self._covariances * rows).sum(axis=2)).max(axis=0)))
+
+    def project(self, points: Floats) -> tuple[Floats, Floats]:
+        """The pixels of n x 3 points, and their derivatives: by the point, then by the lens."""
+        fx, fy, cx, cy = self.lens[:4]
+        matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        if self.fisheye:
+            found, slopes = cv2.fisheye.projectPoints(points[None], _ZERO, _ZERO, matrix, self.lens[4:])
+            slopes = slopes[:, [11, 12, 13, *range(8)]]
+        else:
+            found, slopes = cv2.projectPoints(points[None], _ZERO, _ZERO, matrix, self.lens[4:])
+            slopes = slopes[:, 3:]
+        return np.asarray(found, float).reshape(-1, 2), np.asarray(slopes, float).reshape(len(points), 2, -1)
+
+    @cached_property
+    def _covariances(self) -> Floats:
+        """Least squares' own, and the scatter on leaving each view out. The errors within a view are alike,
+        as where a board is bent, which the first cannot know.
         """
         reduced, _ = _without_poses(self._system(np.inf), 0.0)
         normals, gradients = reduced[:, :, :-1], reduced[:, :, -1:]
         normal = normals.sum(axis=0) + self._prior[1]
         shifts = np.linalg.solve(normal - normals, gradients)[..., 0]
-        formal = np.abs(np.diag(np.linalg.inv(normal))) * self.rms_px**2 / 2
-        return np.asarray(np.sqrt(np.maximum(formal, shifts.var(axis=0) * (len(shifts) - 1))))
+        scatter = np.cov(shifts.T, bias=True) * (len(shifts) - 1)
+        return np.array([np.linalg.inv(normal) * self.rms_px**2 / 2, scatter])
 
     @cached_property
     def _in_camera(self) -> Floats:
@@ -117,18 +135,10 @@ class Fit:
 
     @cached_property
     def _projected(self) -> tuple[Floats, Floats]:
-        """The pixels, and the derivatives of those that are seen: by the point, then by the lens."""
-        fx, fy, cx, cy = self.lens[:4]
-        matrix, points = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), self._in_camera[None]
-        if self.fisheye:
-            found, slopes = cv2.fisheye.projectPoints(points, _ZERO, _ZERO, matrix, self.lens[4:])
-            slopes = slopes[:, [11, 12, 13, *range(8)]]
-        else:
-            found, slopes = cv2.projectPoints(points, _ZERO, _ZERO, matrix, self.lens[4:])
-            slopes = slopes[:, 3:]
+        """Every pixel, and the derivatives of those that are seen."""
         pixels = np.zeros_like(self.problem.pixels)
-        pixels[self.problem.seen] = found.reshape(-1, 2)
-        return pixels, np.asarray(slopes, float).reshape(len(self._in_camera), 2, -1)
+        pixels[self.problem.seen], slopes = self.project(self._in_camera)
+        return pixels, slopes
 
     @property
     def _prior(self) -> tuple[Floats, Floats]:

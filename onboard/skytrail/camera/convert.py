@@ -10,6 +10,7 @@ from av.sidedata.sidedata import SideDataContainer
 from skytrail.arrays import Image
 
 _Filter = tuple[str, str | None]
+Turns = list[_Filter]
 
 _UNNAMED_SIDE_DATA = range(28, 32)
 """EXIF is among these types. PyAV 17, the last for Python 3.10, raises on a frame that carries one."""
@@ -22,13 +23,14 @@ class Converter:
     at 4K the page faults cost more than the conversion.
     """
 
-    def __init__(self, first: VideoFrame, *, grey: bool = False) -> None:
-        self._filters = _filters(first)
+    def __init__(self, first: VideoFrame, *, grey: bool = False, turns: Turns | None = None) -> None:
+        """`turns` take the place of the frame's own."""
+        self._filters = [*_filters(first), *(turns_of(first) if turns is None else turns)]
         self._graph = _graph([*self._filters, ("format", "gray" if grey else "bgr24")])
 
     def suits(self, frame: VideoFrame) -> bool:
         """Whether the frame has the size, format and orientation of the first."""
-        return _filters(frame) == self._filters
+        return [*_filters(frame), *turns_of(frame)] == self._filters
 
     def __call__(self, frame: VideoFrame) -> Image:
         self._graph.vpush(frame)
@@ -56,10 +58,10 @@ def _filters(first: VideoFrame) -> list[_Filter]:
     # Only 8-bit planes have a fast way to BGR, and they are also the cheapest to turn.
     deep_yuv = not first.format.is_rgb and first.format.components[0].bits > 8
     narrow: list[_Filter] = [("format", "yuv420p")] if deep_yuv else []
-    return [("buffer", _layout(first)), resize, *narrow, *_turns(first)]
+    return [("buffer", _layout(first)), resize, *narrow]
 
 
-def _turns(frame: VideoFrame) -> list[_Filter]:
+def turns_of(frame: VideoFrame) -> Turns:
     """The display matrix, which takes (x, y) to (ax + cy, bx + dy), to the nearest quarter turn."""
     strip = _graph([("buffer", _layout(frame)), *(("sidedata", f"delete:{n}") for n in _UNNAMED_SIDE_DATA)])
     strip.vpush(frame)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import av
@@ -66,19 +66,24 @@ def video_stream(container: InputContainer, name: str) -> av.VideoStream:
     raise SkytrailError(f"{name} has no video stream")
 
 
-def video_file(path: Path, fps: float | None) -> Feed:
-    """With `fps`, the frames are taken to be evenly spaced, whatever their timestamps say."""
+def video_file(path: Path, fps: float | None, *, grey: bool = False, enough_keys: int = 0) -> Feed:
+    """With `fps`, the frames are taken to be evenly spaced, whatever their timestamps say.
+
+    Of a video that has `enough_keys` key frames, only those are decoded, which is many times quicker.
+    """
     if path.stat().st_size == 0:
         raise SkytrailError(f"{path} is empty")
     with ExitStack() as on_failure:
         container = on_failure.enter_context(_open_video(path))
         _refuse_stills_and_text(container, path)
         stream = video_stream(container, str(path))
+        if enough_keys and _has_keys(path, enough_keys):
+            stream.codec_context.skip_frame = "NONKEY"
         on_failure.pop_all()
     stream.thread_type = "AUTO"
     stream.thread_count = _DECODER_THREADS
     rate = fps or float(stream.guessed_rate or DEFAULT_FPS)
-    pictures = _pictures(path, container, stream, Timeline(1 / rate), stamped=fps is None)
+    pictures = _pictures(path, container, stream, Timeline(1 / rate), stamped=fps is None, grey=grey)
     return Feed(str(path), pictures, fps=rate, frame_count=_frame_count(container, stream))
 
 
@@ -101,6 +106,17 @@ def _refuse_stills_and_text(container: InputContainer, path: Path) -> None:
         raise SkytrailError(f"{path} is a still image, not a video; for a sequence, give its folder")
 
 
+def _has_keys(path: Path, count: int) -> bool:
+    with _open_video(path) as container:
+        keys = (
+            packet for packet in container.demux(video_stream(container, str(path))) if packet.is_keyframe
+        )
+        try:
+            return next(islice(keys, count - 1, None), None) is not None
+        except av.FFmpegError as error:
+            raise SkytrailError(f"{path} is damaged") from error
+
+
 def _frame_count(container: InputContainer, stream: av.VideoStream) -> int | None:
     if 0 < stream.frames < _PLACEHOLDER_COUNT:
         return stream.frames
@@ -108,13 +124,19 @@ def _frame_count(container: InputContainer, stream: av.VideoStream) -> int | Non
 
 
 def _pictures(
-    path: Path, container: InputContainer, stream: av.VideoStream, timeline: Timeline, *, stamped: bool
+    path: Path,
+    container: InputContainer,
+    stream: av.VideoStream,
+    timeline: Timeline,
+    *,
+    stamped: bool,
+    grey: bool,
 ) -> Pictures:
     convert, damaged = None, False
     with container, path.open("rb") as file:
         try:
             for frame in whole_frames(container, stream, file):
-                convert = convert or Converter(frame)
+                convert = convert or Converter(frame, grey=grey)
                 yield timeline.place(_stamp_s(frame, container) if stamped else None), convert(frame)
         except (av.FFmpegError, Damaged):
             damaged = True

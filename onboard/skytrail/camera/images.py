@@ -6,7 +6,7 @@ from pathlib import Path
 import av
 
 from skytrail.arrays import Image
-from skytrail.camera.convert import Converter
+from skytrail.camera.convert import Converter, Turns, turns_of
 from skytrail.camera.feed import Feed, Pictures
 from skytrail.camera.files import open_local
 from skytrail.errors import SkytrailError
@@ -25,10 +25,15 @@ def image_paths(folder: Path) -> list[Path]:
     return paths
 
 
-def read_grey(path: Path) -> Image:
-    """Upright, and height x width."""
+def read_turns(path: Path) -> Turns:
+    """What makes this picture upright."""
+    return turns_of(_read(path))
+
+
+def read_grey(path: Path, turns: Turns) -> Image:
+    """Height x width, turned by `turns` whatever its own EXIF says."""
     frame = _read(path)
-    return Converter(frame, grey=True)(frame)
+    return Converter(frame, grey=True, turns=turns)(frame)
 
 
 def image_sequence(name: str, paths: list[Path], fps: float) -> Feed:

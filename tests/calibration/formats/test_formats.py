@@ -87,6 +87,8 @@ def test_an_opencv_stereo_pair_is_a_rig_in_a_unit_that_must_be_given(tmp_path):
         convert(path, "--size", "1280x960", "--to", "rig", "--out", "rig.toml")
     convert(path, "--size", "640x480", "--to", "rig", "--out", "unknown.toml")
     assert not read_any_rig(tmp_path / "unknown.toml").scale_known
+    with pytest.raises(SkytrailError, match="already Skytrail's rig"):
+        convert("unknown.toml", "--unit", "mm", "--to", "rig", "--out", "unknown.toml", "--overwrite")
     convert(path, "--size", "640x480", "--unit", "mm", "--to", "rig", "--out", "rig.toml")
     expected = cv2.projectPoints(point, turn, shift, MATRIX, TERMS)[0][0] + 0.5
     assert pixels(read_any_rig(tmp_path / "rig.toml").cameras["right"], point / 1000) == pytest.approx(

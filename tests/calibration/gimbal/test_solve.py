@@ -71,6 +71,8 @@ def test_the_mounting_is_found(truth):
         ({"yaw_deg": 0}, "only in pitch, so the camera's pitch cannot be determined"),
         ({"yaw_deg": 0, "pitch_deg": 0}, "the gimbal did not turn"),
         ({"lens": Camera.from_fov(1280, 720, math.radians(45))}, "as if the focal length were 1[34]"),
+        ({"latency_s": 0.5}, "the pictures are (499|500|501) ms late"),
+        ({"latency_s": -0.05}, "reports are later than the pictures"),
         ({"latency_s": 1.8}, "does not turn as the gimbal reports"),
     ],
 )

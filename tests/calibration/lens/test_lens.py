@@ -2,10 +2,13 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 import yaml
 from typer.testing import CliRunner
@@ -131,6 +134,43 @@ def test_of_a_video_only_one_sharp_frame_of_each_view_is_used(chess, tmp_path):
     assert "Used 12 of 39 pictures" in output
     assert "blurred: board.mp4 frame 4, board.mp4 frame 7," in output
     assert_same_lens(tmp_path / "camera.yaml", PINHOLE, 1.5)
+
+
+def test_of_a_long_video_only_the_key_frames_are_searched(chess, tmp_path):
+    stills = [cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR) for path in sorted(chess.iterdir())]
+    video = write_video(tmp_path / "long.mp4", [still for still in stills for _ in range(12)], gop_size=3)
+    output = calibrate("lens", video, *NINE_BY_SIX)
+    assert "Used 12 of 48 pictures" in output
+    assert {int(number) % 3 for number in re.findall(r"frame (\d+)", output)} == {1}
+    assert_same_lens(tmp_path / "camera.yaml", PINHOLE, 1.5)
+
+
+def test_photos_that_a_phone_tagged_as_turned_are_one_lens(chess, tmp_path):
+    for path, orientation in zip(sorted(chess.iterdir()), [1, 3, 3, 6] * 3, strict=True):
+        exif = PIL.Image.Exif()
+        exif[0x0112] = orientation
+        PIL.Image.open(path).save(tmp_path / f"{path.stem}.jpg", exif=exif, quality=95)
+    # The second time, the picture of the residuals lies among them.
+    for _ in range(2):
+        assert "Used 12 of 12" in calibrate("lens", tmp_path, *NINE_BY_SIX, "--overwrite")
+    assert_same_lens(tmp_path / "camera.yaml", PINHOLE)
+
+
+@pytest.mark.parametrize("spread", [0.15, 0.6])
+def test_the_distortion_is_right_as_far_out_as_it_is_said_to_be_known(tmp_path, spread):
+    calibrate("lens", photographs(tmp_path / "views", spread=spread), *NINE_BY_SIX)
+    path = tmp_path / "camera.yaml"
+    about, found = yaml.safe_load(path.read_text())["skytrail"], read_camera(path)
+    assert about["coverage"] < about["known"]
+    assert (about["verdict"] == "good") == (about["known"] >= 0.95) == (spread > 0.5)
+    pixels = np.mgrid[0:641:8, 0:481:8].reshape(2, -1).T.astype(float)
+    errors_px = np.hypot(*(found.pixels(PINHOLE.rays(pixels)) - pixels).T)
+    assert (errors_px < 2 * 2.0).mean() >= about["known"]
+
+
+def test_a_lens_is_calibrated_without_loading_numba():
+    code = "import sys, skytrail_calibration.lens.run; sys.exit('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
 def test_weak_views_get_advice_and_flat_ones_no_lens(tmp_path):
