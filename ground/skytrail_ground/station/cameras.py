@@ -59,7 +59,7 @@ class GroundCamera:
 
 class Cameras:
     def __init__(
-        self, recording: Recording, placed: dict[str, RigCamera], fuse: Callable[[Observation, float], object]
+        self, recording: Recording, placed: dict[str, RigCamera], fuse: Callable[[Observation, float], bool]
     ) -> None:
         self._recording, self._fuse = recording, fuse
         self._placed = {spelling(name): camera for name, camera in placed.items()}
@@ -115,7 +115,7 @@ class _Connection:
         camera: GroundCamera,
         socket: web.WebSocketResponse,
         now_s: Callable[[], float],
-        fuse: Callable[[Observation, float], object],
+        fuse: Callable[[Observation, float], bool],
     ) -> None:
         assert camera.points
         self._camera, self._points, self._socket = camera, camera.points, socket
@@ -174,6 +174,6 @@ class _Connection:
             boxes = np.array(people)
             directions = placed.lens.rays(boxes[:, :2]) @ placed.enu_from_camera.T
             sigma_rad = centre_sigma_px(boxes[:, 2:4]).max() / placed.lens.fy
-            self._fuse(Observation(camera.name, time_s, placed.position_m, directions, sigma_rad), now_s)
-        else:
-            camera.unfused_s = max(camera.unfused_s, time_s)
+            if self._fuse(Observation(camera.name, time_s, placed.position_m, directions, sigma_rad), now_s):
+                return
+        camera.unfused_s = max(camera.unfused_s, time_s)

@@ -76,7 +76,7 @@ class Course:
                     "keep_out": zone is not zones.corridor,
                     "area": zone.area,
                     "buffer_m": zone.buffer_m,
-                    "rings": [self._ring(np.array(ring)) for ring in zone.rings],
+                    "rings": [self._ring(np.array(ring)).tolist() for ring in zone.rings],
                 }
                 for zone in zones.all
             ]

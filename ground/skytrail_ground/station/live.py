@@ -92,6 +92,7 @@ class Live:
                 now_s, one and one.position_m, one.speed_m_s - one.speed_sigma_m_s if one else 0.0
             ):
                 self.takes.cut()
+                unreported_s = now_s
             # Only fusion finds a run in what was not fused live, so it is tried when that has ended.
             seen_s = max((one.unfused_s for one in self.cameras.all.values()), default=-math.inf)
             if unreported_s < seen_s < now_s - _QUIET_S:
@@ -191,6 +192,9 @@ def _compile(floor: Floor | None) -> None:
     fuser, lens = LiveFuser(floor), Camera.from_fov(640, 480, 1.0)
     lens.rays(np.ones((2, 5))[:, :2])
     lens.rays(np.ones((1, 2)))
+    if floor:
+        floor.normal(np.zeros((1, 3)))
+        floor.clearance_m(np.zeros((1, 3)))
     for time_s in np.arange(0.0, 0.5, 0.02).tolist():
         for name, origin_m in (("a", np.array([30.0, 0.0, 9.0])), ("b", np.array([0.0, 30.0, 9.0]))):
             fuser.add(

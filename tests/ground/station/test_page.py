@@ -1,18 +1,24 @@
 """The page on a tablet, against the flight code and the simulator's aircraft."""
 
+import json
 import signal
 import socket
 import time
 from contextlib import closing
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from skytrail_calibration.shoot import read_shoot
+from skytrail_hil.aircraft.vehicle import Start
 from tests.ground.station.field import Drone, Station
 from tests.onboard.mavlink.peer import wait_for
 
+CORRIDOR = """<kml xmlns="http://www.opengis.net/kml/2.2"><Placemark><name>corridor</name><Polygon>
+<outerBoundaryIs><LinearRing><coordinates>{}</coordinates></LinearRing></outerBoundaryIs>
+</Polygon></Placemark></kml>"""
 RED_ON_SCREEN = """() => {
   const canvas = document.getElementById("picture"), { width, height } = canvas;
   const row = canvas.getContext("2d").getImageData(0, 110, width, 1).data;
@@ -35,7 +41,13 @@ def drone():
 
 @pytest.fixture(scope="module")
 def station(drone, tmp_path_factory):
-    with closing(Station(tmp_path_factory.mktemp("shoot"), *drone.arguments)) as station:
+    site, (latitude, longitude) = tmp_path_factory.mktemp("site"), astuple(Start.on_a_field(20.0).frame)[:2]
+    corners = [f"{longitude + x / 1e3},{latitude + y / 1e3}" for x, y in ((-1, -1), (1, -1), (1, 1), (-1, 1))]
+    (site / "corridor.kml").write_text(CORRIDOR.format(" ".join([*corners, corners[0]])))
+    (site / "drone.toml").write_text('version = 1\n[site]\nzones = "corridor.kml"')
+    (site / "gates.csv").write_text(f"name,lat,lon,altitude\ngate1,{latitude},{longitude},0")
+    arguments = *drone.arguments, "--config", site / "drone.toml", "--survey", site / "gates.csv"
+    with closing(Station(site / "shoot", *arguments)) as station:
         yield station
 
 
@@ -62,6 +74,15 @@ def pick(page, drone):
 
     expect(page.locator("#screen")).not_to_have_class("stale")
     wait_for(is_picked, 120)
+
+
+def test_the_map_has_the_drone_over_its_gate_in_the_middle_of_the_corridor(page, drone, station):
+    day = json.loads(station.ask("/day").body)
+    ((ring,),) = [zone["rings"] for zone in day["zones"]]
+    assert day["gates"] == [pytest.approx(np.mean(ring[:4], axis=0), abs=0.1)]
+    with drone.flying():
+        position_m = wait_for(lambda: station.state()["drone"].get("position_m"))
+    assert position_m[:2] == pytest.approx(day["gates"][0], abs=5)
 
 
 def test_a_tap_lands_on_the_moving_athlete_and_a_stop_is_confirmed(page, drone, station):

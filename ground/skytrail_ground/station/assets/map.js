@@ -2,7 +2,7 @@
 import { byId } from "./link.js";
 
 const INK = "#14212e", BLUE = "#0b62c4", RED = "#c2221a", GREEN = "#0b7a3b", PINK = "#e6007e";
-const MARGIN_PX = 26, LEAST_M = 60, TRAIL_POINTS = 300, TRAIL_GAP_M = 15;
+const MARGIN_PX = 26, LEAST_M = 60, TRAIL_POINTS = 300, TRAIL_GAP_M = 15, LABELLED_CAMERAS = 8;
 const canvas = byId("map"), pen = canvas.getContext("2d");
 let width = 0, height = 0, bounds = null, trail = [];
 
@@ -83,7 +83,10 @@ export function drawMap(day, { athlete, drone, cameras }) {
   day.gates.forEach((gate, number) => paint(dot(at(gate), 1.5), number % 2 ? BLUE : RED, 3));
   for (const { name, state } of cameras.filter((camera) => camera.placed)) {
     const pose = day.cameras[name], colour = ["watching", "sees someone"].includes(state) ? GREEN : RED;
-    if (pose) paint(shape(at(pose), Math.atan2(pose[2], pose[3]), [[0, 0], [15, -7], [15, 7]]), colour, 2, state === "sees someone" ? colour : "#fff");
+    if (!pose) continue;
+    Object.assign(pen, { fillStyle: colour, font: "600 13px system-ui, sans-serif" });
+    if (cameras.length <= LABELLED_CAMERAS) pen.fillText(name, at(pose)[0] + 18, at(pose)[1] + 4);
+    paint(shape(at(pose), Math.atan2(pose[2], pose[3]), [[0, 0], [15, -7], [15, 7]]), colour, 2, state === "sees someone" ? colour : "#fff");
   }
   paint(lines([trail.map(at)]), place ? PINK : "#8794a1", 3);
   if (place) paint(dot(at(place), 9), "#fff", 3, PINK);
