@@ -144,7 +144,7 @@ def test_a_repeated_command_is_answered_again_and_does_not_pick_again():
     command(bench, RECTANGLE, *CORNERS, confirmation=1)
     assert not bench.vehicle.order.follow
     command(bench, RECTANGLE, *CORNERS)
-    assert bench.vehicle.order[::2] == (3, True)
+    assert bench.vehicle.order[:3:2] == (3, True)
 
 
 def test_once_nobody_is_held_the_same_command_picks_afresh():
