@@ -32,12 +32,12 @@ def split_runs(
     onward = _course(velocities_m_s, up_known)
     if onward is None:
         gaps = np.diff(line.time_s, prepend=-np.inf) > _FREE_GAP_S
-        return numbered_runs(line, np.asarray(gaps.cumsum(), np.int64))
+        return numbered_runs(line, gaps.cumsum())
     ids = _marked(line.time_s, line.position_enu_m / unit, velocities_m_s, onward)
     seconds, path_m = (np.bincount(ids, each) / RATE_HZ for each in (None, line.speed_m_s / unit))
     kept = (seconds > _LEAST_S) & (path_m > _LEAST_PATH_M)
     kept[0] = False
-    return numbered_runs(line, (np.cumsum(kept) * kept)[ids])
+    return numbered_runs(line, np.where(kept, kept.cumsum(), 0)[ids])
 
 
 def numbered_runs(line: Trajectory, ids: Indices) -> tuple[list[Run], Trajectory]:
