@@ -4,8 +4,10 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -27,7 +29,7 @@ _WHOLE_SECONDS_SIGMA_S, _TIMECODE_SIGMA_S = 0.7, 0.3
 _ZONE_STEP_S, _HOUR_S, _DAY_S = 900, 3600, 86_400
 _BIN_S, _BLUR_S = 10.0, 30.0
 """Cameras along a course see the same run up to a minute apart."""
-_PLAUSIBLE = 0.8
+_PLAUSIBLE, _OVERLAP_S = 0.8, 5.0
 _FAST_SIZES_S, _FLYING_M_S = 2.0, 3.0
 
 
@@ -104,6 +106,27 @@ def busy_times_s(view: View) -> Floats:
     moved, took_s = np.linalg.norm(place[step:] - place[:-step], axis=1), time_s[step:] - time_s[:-step]
     fast = (seen.track[order][step:] == seen.track[order][:-step]) & (moved > least[step:] * took_s)
     return time_s[step:][fast] if fast.any() else time_s
+
+
+def with_own_clocks(views: Sequence[View]) -> tuple[list[View], list[str]]:
+    """One camera cannot film twice at once. Files that say so are of several, or an editor stamped them."""
+    spans = sorted(
+        (stamp.clock, stamp.unix_s, stamp.unix_s + sum(video.duration_s for video in view.videos), view.name)
+        for view in views
+        if (stamp := view.started) and stamp.clock != GNSS and stamp.sigma_s < _OVERLAP_S
+    )
+    clashes = {b[0]: (a[3], b[3]) for a, b in pairwise(spans) if a[0] == b[0] and b[1] < a[2] - _OVERLAP_S}
+    notes = [
+        f"{a} and {b} were filmed at once, by their files, so each recording in {clock} is taken to have "
+        "a clock of its own. If they are of several cameras, give each a folder with its lens"
+        for clock, (a, b) in clashes.items()
+    ]
+    return [
+        replace(view, started=view.started._replace(clock=view.name))
+        if view.started and view.started.clock in clashes
+        else view
+        for view in views
+    ], notes
 
 
 def line_up(recordings: Mapping[str, Busy]) -> tuple[dict[str, Stamp], list[str]]:

@@ -20,7 +20,7 @@ TAKE_OFF = "takeoff"
 """The survey's name for the place from which heights are counted."""
 
 _LEVEL_SIGMA_M, _HEIGHT_SIGMA_M, _ALTITUDE_SIGMA_M = 1.5, 1.0, 50.0
-_METRES_A_DEGREE = 111_000
+_METRES_A_DEGREE, _HOVERING_M = 111_000, 2.0
 _ATTITUDE_SIGMA_RAD = math.radians(2)
 """The heading is a compass's."""
 _LATE_SHARE = 0.3
@@ -50,15 +50,32 @@ class Telemetry:
         """Why it cannot be a view."""
         if np.isnan(self._all.latitude_deg).all():
             return "its .srt has no position: the drone had no GNSS fix, or is one that writes none"
-        if not self._aimed.any():
-            return (
-                "its .srt has no gimbal angles, and a position alone does not say where the camera looked "
-                "(1 degree is 0.7 m at 40 m). If it hovered without turning, remove the .srt to use it as a "
-                "fixed camera, whose drift then counts as error"
-            )
-        if len(self._cues.time_s) < 2:
+        if np.isnan(self._all.yaw_deg).all():
+            return f"its .srt has no gimbal angles to say where the camera looked{self._other_use()}"
+        if len(self._cues.time_s) > 1:
+            return None
+        if self._all.stabilised.any():
             return "electronic stabilisation moves its picture away from the gimbal's angles; switch that off"
-        return None
+        return "fewer than two cues of its .srt have a position, a height and the gimbal's angles"
+
+    def _other_use(self) -> str:
+        """The positions tell whether it hovered, though not whether it turned."""
+        cues = self._all
+        height_m = np.where(np.isnan(cues.height_m), cues.altitude_m, cues.height_m)
+        places = np.column_stack([cues.latitude_deg, cues.longitude_deg, height_m])
+        places = (
+            places[self._placed] if self._placed.any() else np.nan_to_num(places[~np.isnan(places[:, 0])])
+        )
+        moved_m = np.linalg.norm(np.ptp(LocalFrame(*places[0].tolist()).ned(places), axis=0))
+        if moved_m > _HOVERING_M:
+            return (
+                f", and it moved {moved_m:.0f} m, so it is no fixed camera either. "
+                "`skytrail trail` can still draw the athlete's line on its video"
+            )
+        return (
+            ". It hovered: if the camera did not turn either, rename the .srt to .txt to use it as a fixed "
+            "camera. At 40 m, each degree that it drifts then costs 0.7 m"
+        )
 
     def costs(self, take_off_m: float | None) -> list[str]:
         """What makes it a weaker view than it could be."""
@@ -68,7 +85,10 @@ class Telemetry:
         if (step_s := np.median(np.diff(cues.time_s))) > 0.3:
             costs.append(f"its angles come only every {step_s:.0f} s, so it counts for little while it turns")
         if not self._is_levelled(take_off_m):
-            costs.append(f"its altitude may be tens of metres out; give survey.csv a row `{TAKE_OFF}`")
+            costs.append(
+                f"its altitude may be tens of metres out; give survey.csv a row `{TAKE_OFF}`, "
+                "with latitude, longitude and height"
+            )
         return costs
 
     def started(self, camera: str) -> Stamp | None:

@@ -15,9 +15,12 @@ SURVEY, TERRAIN, MODEL = "survey.csv", "terrain.npz", "model.onnx"
 LENSES = tuple(f"camera.{suffix}" for suffix in ("yaml", "yml", "xml", "toml", "json"))
 MAX_FOLDERS = 10_000
 
-_NOT_FOOTAGE = re.compile(r"annotated|board|truth|lrv_.*|.*_proxy", re.IGNORECASE)
-_RESULTS = "trajectory.csv"
-"""Results may be kept in a shoot, and their report's clips are no camera."""
+_NOT_FOOTAGE = re.compile(
+    r"annotated|trail|clip-[0-9a-f]{16}|run\d\d+-\d+-[\w-]+|truth|board|lrv_.*|.*_proxy", re.IGNORECASE
+)
+"""Skytrail's own videos, since results may be kept in a shoot; a lens's board; and cameras' small copies."""
+_MAKERS_FORMATS = {".360", ".insv", ".osv", ".braw", ".r3d", ".crm", ".nev"}
+"""Spherical and raw video, which only the maker's program turns into a flat picture."""
 _NO_FOOTAGE_IN = {
     *("sub", "proxy", "thmbnl", "thumbnails", "misc"),
     *("lost.dir", "lost+found", "$recycle.bin", "system volume information", "__macosx"),
@@ -58,6 +61,9 @@ class Finder:
             for path in files.values()
             if path.suffix.lower() in VIDEO_SUFFIXES and not _NOT_FOOTAGE.fullmatch(path.stem)
         ]
+        for path in files.values():
+            if path.suffix.lower() in _MAKERS_FORMATS:
+                self.unplayable[path] = f"{path} must first be exported as a flat MP4"
         if logs := [path for path in files.values() if path.suffix.lower() == ".mcap"]:
             return self._flights(logs, videos)
         takes = recordings(self._clips(videos))
@@ -95,6 +101,10 @@ class Finder:
                 self.unplayable[path] = str(error)
 
 
+def cameras_in(shoot: Path) -> list[Path]:
+    return sorted(path for path in shoot.iterdir() if path.is_dir() and not path.name.startswith("."))
+
+
 def files_in(folder: Path) -> dict[str, Path]:
     """By their names in lower case, without hidden ones."""
     paths = sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
@@ -115,7 +125,7 @@ def folders(top: Path) -> Iterator[Path]:
     seen = set()
     for name, below, _ in os.walk(top, onerror=_fail, followlinks=True):
         folder = Path(name)
-        if (folder / _RESULTS).exists() or folder.resolve() in seen:
+        if folder.resolve() in seen:
             below.clear()
             continue
         seen.add(folder.resolve())

@@ -68,7 +68,9 @@ class _Reader:
         found = {take: self._view(camera, take) for camera, take in quick_first}
         views = [_without_cut_boxes(view) for _, take in takes if (view := found[take])]
         if not views:
-            raise SkytrailError(f"no camera of {self._folder} can be used: {self._notes[-1]}")
+            raise SkytrailError(f"no camera of {self._folder} can be used: {'; '.join(self._notes[-3:])}")
+        views, clashes = clocks.with_own_clocks(views)
+        self._notes += clashes
         busy = {v.name: clocks.Busy(v.started, clocks.busy_times_s(v)) for v in views if v.started}
         stamps, notes = clocks.line_up(busy)
         views = [replace(view, started=stamps.get(view.name)) for view in views]
@@ -80,17 +82,16 @@ class _Reader:
 
     def _find_cameras(self) -> dict[str, list[Recording]]:
         cameras = {}
-        for folder in sorted(self._folder.iterdir()):
-            if folder.is_dir() and not folder.name.startswith("."):
-                found = Finder(folder)
-                if found.recordings:
-                    cameras[folder.name] = found.recordings
-                elif found.unplayable:
-                    raise SkytrailError(next(iter(found.unplayable.values())))
-                elif layout.nearest(layout.LENSES, folder, folder):
-                    self._notes.append(f"{folder.name} is left out: it has a lens, but no recording")
-                self._notes += [f"{why}, so it is left out" for why in found.unplayable.values()]
-                self._notes += [f"{path} is left out: no flight log goes with it" for path in found.unused]
+        for folder in layout.cameras_in(self._folder):
+            found = Finder(folder)
+            if found.recordings:
+                cameras[folder.name] = found.recordings
+            elif found.unplayable:
+                raise SkytrailError(next(iter(found.unplayable.values())))
+            elif layout.nearest(layout.LENSES, folder, folder):
+                self._notes.append(f"{folder.name} is left out: it has a lens, but no recording")
+            self._notes += [f"{why}, so it is left out" for why in found.unplayable.values()]
+            self._notes += [f"{path} is left out: no flight log goes with it" for path in found.unused]
         if not cameras:
             raise SkytrailError(
                 f"{self._folder} is not a shoot: none of its folders holds a video, a flight log or "

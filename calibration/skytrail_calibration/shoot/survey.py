@@ -17,8 +17,8 @@ MAX_EXTENT_M = 50_000.0
 _METRES = (("x_m", "x"), ("y_m", "y"), ("z_m", "z"))
 _GEODETIC = (
     ("latitude_deg", "latitude", "lat"),
-    ("longitude_deg", "longitude", "lon"),
-    ("height_m", "h", "altitude_m", "altitude", "elevation_m", "elevation"),
+    ("longitude_deg", "longitude", "lon", "long", "lng"),
+    ("height_m", "h", "altitude_m", "altitude", "elevation_m", "elevation", "alt", "ele"),
 )
 """Each column's spellings. The table reader shortens `height` to `h`."""
 _SAME_PLACE_M = 0.05

@@ -1,6 +1,5 @@
 """The tables in a camera's folder."""
 
-import configparser
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.table import Table, read_table
+from skytrail.team.mot import read_mot, sequence_info
 from skytrail_calibration.shoot.clips import Clip, frame_times_s
 from skytrail_calibration.shoot.model import NO_TRACK, Mark, Observations, centre_sigma_px
 
@@ -21,11 +21,9 @@ SIGHTINGS = (POINTS, TARGET, TRACKS)
 MAX_TIME_S = 1e10
 """Room for Unix time."""
 
-_MOT_COLUMNS = ("frame", "id", "x", "y", "w", "h", "confidence", "world_x", "world_y", "world_z")
-
 
 def read_sightings(path: Path, clips: Sequence[Clip]) -> Observations:
-    if _is_only_a_header(path):
+    if _shows_nobody(path):
         return Observations.none()
     name = path.name.lower()
     found = _points(path) if name == POINTS else _target(path) if name == TARGET else _tracks(path, clips)
@@ -55,9 +53,10 @@ def spelling(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()
 
 
-def _is_only_a_header(path: Path) -> bool:
-    """A camera that saw nobody is no mistake."""
-    return path.stat().st_size < 200 and bool(re.fullmatch(rb"\D*time_s\D*", path.read_bytes()))
+def _shows_nobody(path: Path) -> bool:
+    """That is no mistake. It leaves only a header, which tracks.txt does not have."""
+    header = rb"\s*" if path.name.lower() == TRACKS else rb"\D*time_s\D*"
+    return path.stat().st_size < 200 and bool(re.fullmatch(header, path.read_bytes()))
 
 
 def _points(path: Path) -> Observations:
@@ -85,28 +84,20 @@ def _target(path: Path) -> Observations:
 
 
 def _tracks(path: Path, clips: Sequence[Clip]) -> Observations:
-    table = read_table(path, _MOT_COLUMNS)
-    frame, boxes = table.columns["frame"], table.numbers("x", "y", "w", "h")
-    table.refuse(~((frame >= 1) & (frame % 1 == 0)), "frames are whole numbers from 1")
+    table = read_mot(path)
+    frames = table.columns["frame"]
     if clips:
         times_s = frame_times_s(clips)
-        table.refuse(frame > len(times_s), f"the video beside it has only {len(times_s)} frames")
-        table.columns["time_s"] = times_s[frame.astype(int) - 1]
+        table.refuse(frames > len(times_s), f"the video beside it has only {len(times_s)} frames")
+        time_s = times_s[frames - 1]
+    elif fps := sequence_info(path).get("framerate"):
+        time_s = (frames - 1) / fps
     else:
-        table.columns["time_s"] = (frame - 1) / _frame_rate(path)
-    _check(table, np.ones(len(frame), bool), boxes, boxes[:, 2:])
-    return Observations.of_boxes(table.columns["time_s"], boxes, _track_numbers(table.columns["id"]))
-
-
-def _frame_rate(tracks: Path) -> float:
-    info = configparser.ConfigParser()
-    try:
-        info.read(tracks.with_name("seqinfo.ini"), encoding="utf-8-sig")
-        if 0 < (fps := info.getfloat("Sequence", "frameRate")) < np.inf:
-            return fps
-    except (configparser.Error, ValueError):
-        pass
-    raise SkytrailError(f"{tracks} counts frames; put its video, or a seqinfo.ini with frameRate, beside it")
+        raise SkytrailError(
+            f"{path} counts frames; put its video, or a seqinfo.ini with frameRate, beside it"
+        )
+    track = _track_numbers(table.columns["id"]) if "id" in table.columns else NO_TRACK
+    return Observations.of_boxes(time_s, table.numbers("x", "y", "w", "h"), track)
 
 
 def _track_numbers(given: Floats) -> NDArray[np.int64]:

@@ -28,7 +28,12 @@ def import_(
     for folder in folders:
         plan.add(folder)
     carry_out(plan, typer.echo)
-    for line in (*plan.notes, *listing(glance(out))):
+    for line in plan.notes:
         typer.echo(line)
-    if plan.left:
-        raise SkytrailError(f"keep the card, as not everything was imported: {'; '.join(plan.left)}")
+    faults = [f"keep the card, as not everything was imported: {'; '.join(plan.left)}"] if plan.left else []
+    try:
+        typer.echo("\n".join(listing(glance(out))))
+    except SkytrailError as error:
+        faults.append(f"the copying is done, but {error}")
+    if faults:
+        raise SkytrailError("; ".join(faults))

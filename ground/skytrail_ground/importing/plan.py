@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
 
 from skytrail.errors import SkytrailError
@@ -12,13 +12,14 @@ from skytrail_calibration.shoot import layout
 from skytrail_calibration.shoot.clips import VIDEO_SUFFIXES, fingerprint
 from skytrail_calibration.shoot.clocks import STARTED, Started, stamp_of
 from skytrail_calibration.shoot.layout import Finder, Recording
-from skytrail_calibration.shoot.tables import MARKS, SIGHTINGS
+from skytrail_calibration.shoot.tables import MARKS, SIGHTINGS, spelling
 
 _DRONE = "drone"
 _CARD_FOLDERS = {"dcim", "private", "mp_root", "m4root", "avchd"}
 _OF_A_CAMERA = (layout.LENSES, (MARKS,), ("board.png", "board.jpg"))
 _OF_A_RECORDING = (*SIGHTINGS, STARTED, "seqinfo.ini", "commands.csv")
 _SERIAL, _SERIAL_NAME = re.compile(rb'"camera serial number"\s*:\s*"(\w+)"'), "serial.txt"
+_RECORDED = {*VIDEO_SUFFIXES, ".mcap", ".srt"}
 _MODIFIED_SIGMA_S = 2.0
 
 
@@ -49,7 +50,9 @@ class Plan:
         """Why each video that stays behind does."""
         self._holdings: dict[str, dict[Path, Path | bytes]] = defaultdict(dict)
         """By name, every file that the shoot has or will have, and where its content is now."""
-        for folder in layout.folders(shoot) if shoot.exists() else ():
+        # As the reader does, since a camera may have a name that is passed over on a card.
+        cameras = layout.cameras_in(shoot) if shoot.exists() else None
+        for folder in () if cameras is None else (shoot, *chain(*map(layout.folders, cameras))):
             for name, path in layout.files_in(folder).items():
                 self._holdings[name][path] = path
 
@@ -83,7 +86,7 @@ class Plan:
         known = map(self._held, alike)
         serial = None if take.log else _serial(card)
         if name or take.log:
-            camera = self.shoot / (name or _DRONE)
+            camera = self._named(name or _DRONE)
         elif held := next(filter(None, known), None) or (serial and self._holder_of(_SERIAL_NAME, serial)):
             camera = self._camera_with(held)
         else:
@@ -119,16 +122,23 @@ class Plan:
     def _put(self, folder: Path, name: str, content: Path | bytes) -> None:
         holdings = self._holdings[name.lower()]
         there = next((held for path, held in holdings.items() if path.parent == folder), None)
+        if there is None and (folder / name).exists():
+            there = folder / name  # Under a name that differs only in case, or that the reader passes over.
         if there is None:
             self.batches.setdefault(folder, Batch(folder)).files[name] = holdings[folder / name] = content
         elif not _same(there, content) and isinstance(content, Path):
-            remarks = self.left if content.suffix.lower() in VIDEO_SUFFIXES else self.notes
+            remarks = self.left if content.suffix.lower() in _RECORDED else self.notes
             remarks.append(f"{content} differs from {folder / name}, which was kept")
 
     def _held(self, take: Recording) -> Path | None:
         """Where the shoot has some file of this recording. Two cameras' empty tables would look the same."""
         telling = [path for path in take.files if path != take.sightings] or take.files
         return next(filter(None, (self._holder_of(path.name, path) for path in telling)), None)
+
+    def _named(self, name: str) -> Path:
+        """The survey, and a Mac's disk, make no difference between `Top` and `top`."""
+        known = (self._camera_with(path) for paths in self._holdings.values() for path in paths)
+        return next((each for each in known if spelling(each.name) == spelling(name)), self.shoot / name)
 
     def _camera_with(self, path: Path) -> Path:
         return self.shoot / path.relative_to(self.shoot).parts[0]

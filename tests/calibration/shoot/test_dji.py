@@ -89,3 +89,15 @@ def test_a_view_that_cannot_be_used_says_why(tmp_path, extra, why):
     shoot = read_shoot(tmp_path)
     assert [view.name for view in shoot.views] == ["top"]
     assert why in " ".join(shoot.notes)
+
+
+@pytest.mark.parametrize(
+    ("step_deg", "advice"), [(1e-4, "moved 44 m, so it is no fixed"), (1e-6, "It hovered")]
+)
+def test_only_a_drone_that_hovered_is_offered_as_a_fixed_camera(tmp_path, step_deg, advice):
+    cues = (
+        f"{n + 1}\n00:00:0{n},000 --> 00:00:09,000\n[latitude: {47 + n * step_deg:.6f}] [longitude: 11.0]\n\n"
+        for n in range(5)
+    )
+    (path := tmp_path / "a.srt").write_text("".join(cues))
+    assert advice in Telemetry([path], [0.0]).unusable

@@ -13,6 +13,9 @@ from tests.calibration.shoot.footage import film
 TEN_S = datetime(2026, 1, 15, 10, tzinfo=timezone.utc).timestamp()
 
 
+RESULTS = ("clips/clip-0123456789abcdef.mp4", "trails/run01-1-drone-0001.mp4", "a/jump/trail.mp4")
+
+
 def chapters(shoot):
     return {view.name: [(video.path.stem, video.start_s) for video in view.videos] for view in shoot.views}
 
@@ -43,9 +46,9 @@ def test_chapters_are_joined_under_every_naming_scheme(tmp_path):
 
 
 def test_what_is_not_footage_is_passed_over(tmp_path):
-    for name in ("a/one.mp4", "a/annotated.mp4", "a/SUB/one.mp4", "a/truth.mp4", "fused/clips/run.mp4"):
+    for name in ("a/one.mp4", "a/annotated.mp4", "a/SUB/one.mp4", "a/truth.mp4", *RESULTS):
         film(tmp_path / name, 0.3)
-    for name in ("fused/trajectory.csv", "a/._one.mp4", "a/two.mp4"):
+    for name in ("a/trajectory.csv", "a/._one.mp4", "a/two.mp4"):
         (tmp_path / name).write_text("no video")
     shoot = glance(tmp_path)
     assert chapters(shoot) == {"a": [("one", 0)]}
@@ -84,6 +87,14 @@ def test_recordings_of_one_camera_are_closer_known_than_those_of_two(tmp_path):
     a1, a2, b = shoot.views
     assert shoot.first_offset(a1, a2) == (30, pytest.approx(1, abs=0.1), "file times")
     assert shoot.first_offset(a2, b) == (-18, pytest.approx(85, abs=1), "file times")
+
+
+def test_recordings_that_overlap_do_not_share_a_clock(tmp_path):
+    for name, second in (("a/left", 0), ("a/right", 4)):
+        film(tmp_path / f"{name}.mp4", 20, fps=1, created=f"2026-01-15T10:00:{second:02d}Z")
+    shoot = glance(tmp_path)
+    assert shoot.first_offset(*shoot.views) == (4, pytest.approx(85, abs=1), "file times")
+    assert "a/left and a/right were filmed at once" in shoot.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,19 @@ def test_tracks_take_their_times_from_the_video_or_the_sequence(tmp_path):
     assert view.observations.time_s == pytest.approx([0, 0.17])
 
 
+@pytest.mark.parametrize(
+    ("text", "centres"),
+    [
+        ("", []),
+        ("0,7,10,20,10,20\n", [[15, 30]]),
+        ("frame,id,bb_left,bb_top,bb_width,bb_height,conf\n1,7,10,20,10,20,1\n", [[15, 30]]),
+    ],
+)
+def test_tracks_are_read_as_other_trackers_write_them(tmp_path, text, centres):
+    [view] = shoot_of(tmp_path, {"Top/tracks.txt": text, "Top/seqinfo.ini": "[Sequence]\nframeRate=25"}).views
+    assert (view.observations.pixel.tolist(), view.observations.time_s.any()) == (centres, False)
+
+
 def test_a_lens_is_scaled_to_the_video_only_when_that_is_exact(tmp_path):
     film(tmp_path / "Top/a.mp4", 0.3)
     assert shoot_of(tmp_path, {"Top/points.csv": POINTS}).views[0].lens == LENS.scaled(320, 180)

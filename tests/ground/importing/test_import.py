@@ -139,3 +139,23 @@ def test_mistakes_change_nothing(tmp_path, monkeypatch, source, out, cause):
     with pytest.raises(SkytrailError, match=cause):
         run(source, out=out)
     assert not (tmp_path / out).exists()
+
+
+@pytest.mark.parametrize("name", ["top", "misc"])
+def test_a_recording_is_never_replaced_by_one_of_its_name(tmp_path, name):
+    shoot, first = tmp_path / "shoot", card(tmp_path / "1", "GX010001.MP4")
+    run(f"{name}={first}", out=shoot)
+    (shoot / "trajectory.csv").write_text("fused into the shoot's own folder")
+    run(f"{name.upper()}={card(tmp_path / '2', 'GX010001.MP4', minute=5)}", out=shoot)
+    assert contents(shoot)[f"{name}/GX010001/GX010001.MP4"] == contents(first)["DCIM/100GOPRO/GX010001.MP4"]
+    assert [view.name for view in glance(shoot).views] == [f"{name}/GX010001", f"{name}/GX010001-2"]
+
+
+def test_what_stays_behind_is_named_even_if_the_shoot_cannot_be_read(tmp_path):
+    top = card(tmp_path / "top", "GX010001.MP4")
+    (top / "DCIM/100GOPRO/GS010002.360").write_text("a sphere")
+    (top / "camera.yaml").write_text("no lens")
+    with pytest.raises(
+        SkytrailError, match=r"keep the card.*GS010002.360 must.*copying is done.*camera.yaml"
+    ):
+        run(top, out=tmp_path / "shoot")
