@@ -15,6 +15,8 @@ ifdef VIDEO
 	$(BIN)/skytrail hil demo "$(VIDEO)" $(if $(BOX),--box "$(BOX)") --out runs/demo
 else
 	$(BIN)/skytrail hil run giant-slalom --out runs/giant-slalom --overwrite
+	$(BIN)/skytrail fuse runs/giant-slalom --out runs/line --overwrite
+	$(BIN)/skytrail report runs/line --overwrite
 endif
 
 lint: setup
@@ -24,4 +26,4 @@ lint: setup
 	$(BIN)/lint-imports
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist loadfile
