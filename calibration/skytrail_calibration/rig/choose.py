@@ -59,7 +59,11 @@ def choose(matches: Sequence[Match], hints: Hints, *, slack: float) -> Match | D
         for match in allowed
         if not any(_beats(one, match) and not _same(one, match) for one in credible)
     ]
+    doubt = Doubt("no-overlap")
     for test in (None, hints.is_on_time, hints.is_in_place, hints.is_upright):
+        # Where many offsets fit, not all were kept, and an upright one may be alone by chance.
+        if test == hints.is_upright and doubt.problem != "several-poses":
+            break
         standing = list(filter(test, standing)) or standing
         if (
             best := max((match for match in standing if match in credible), key=_merit, default=None)
@@ -75,14 +79,14 @@ def _nothing(matches: Sequence[Match], hints: Hints, slack: float) -> Doubt:
     if any(_is_credible(match, hints, slack) and not hints.is_in_place(match) for match in matches):
         return Doubt("survey")
     close = sorted((match for match in matches if match.misfit < _MISFIT), key=_merit, reverse=True)
-    if close and close[0].spread < _STRAIGHT_SPREAD and close[0].left_s < close[0].support_s:
+    if close and close[0].spread < _STRAIGHT_SPREAD and close[0].share > _WHOLE:
         return Doubt("straight-line")
     rivals = [match for match in close if not (_same(close[0], match) or _beats(close[0], match))]
     return _tie(close[0], rivals) if rivals and close[0].misfit < _MISFIT / 2 else Doubt("no-overlap")
 
 
 def _tie(best: Match, rivals: Sequence[Match]) -> Doubt:
-    if best.left_s > best.support_s and best.support_s < SURE_S:
+    if best.share < 0.5 and best.left_s > best.support_s and best.support_s < SURE_S:
         return Doubt("no-overlap")
     if _width(best) < _NEARLY_STRAIGHT and not best.is_held:
         return Doubt("straight-line")
@@ -97,6 +101,9 @@ def _is_credible(match: Match, hints: Hints, slack: float) -> bool:
     is_firm = (match.is_ranged or match.is_held) and match.left_s < match.support_s
     least_s = _LEAST_SUPPORT_S if is_firm or is_heard else _LEAST_BARE_S
     allowed = slack * max(_MISFIT, min(_MISFIT_PER_S * match.support_s, _MISFIT_PER_SPREAD * match.spread))
+    if match.share < 0.5 and match.support_s < SURE_S:
+        # A piece of one smooth track is easily found in another.
+        allowed = slack * (_MISFIT if match.is_ranged else _MISFIT / 2)
     return match.support_s >= least_s and match.misfit <= allowed
 
 

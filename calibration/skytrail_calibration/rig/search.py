@@ -96,7 +96,7 @@ def search(anchors: Beams, track: Track, lens: Camera, prior: Prior, window: Win
     found: list[Match] = []
     for zoom in (1.0, 0.6, 1.8) if prior.zoom_sigma > 0.2 and prior.known != sweep.NO_RANGE else (1.0,):
         start = np.concatenate([prior.enu_from_camera.ravel(), prior.position_m, [0.0, 1.0, zoom]])
-        strides = _stride(overlaps, _SWEPT_PAIRS)
+        strides = _stride(overlaps, _SWEPT_PAIRS if crowd < 3 else 2 * _SWEPT_PAIRS)
         scores = sweep.sweep(
             sides,
             start,
