@@ -1,6 +1,6 @@
 """Training speed against Ultralytics' trainer: YOLOv8n on the same simulated windows, at the same batch.
 
-    python benchmarks/train_speed.py --count 400 --epochs 3
+    python benchmarks/train_speed.py --count 400 --epochs 4
 
 Each runs in a process of its own. An epoch's time includes its validation; the first is left out.
 """
@@ -16,7 +16,6 @@ from tempfile import TemporaryDirectory
 
 import matplotlib
 import numpy as np
-import torch
 
 from skytrail.detect.resolve import default_model
 from skytrail_export.datasets.simulated import simulate
@@ -34,7 +33,7 @@ def ours(job, lesson, ends_s):
     return fit.averaged
 
 
-def theirs(job, ends_s, **settings):
+def theirs(job, _, ends_s):
     ultralytics, folder = import_ultralytics(), job.recipe.data.parent
     # It would otherwise download a font.
     font = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
@@ -47,14 +46,16 @@ def theirs(job, ends_s, **settings):
         "batch": DEFAULT_BATCH,
         "device": job.device,
     }
-    yolo.train(data=job.recipe.data, project=folder / "runs", plots=False, cache="ram", **same, **settings)
+    # It has no mixed precision on the CPU, and checks its default, float16, with a model that it downloads.
+    amp = "bf16" if job.device.type == "cuda" else False
+    yolo.train(data=job.recipe.data, project=folder / "runs", plots=False, cache="ram", amp=amp, **same)
     return yolo.model.to(job.device).eval()
 
 
-def measure(recipe, settings):
+def measure(recipe, trainer):
     job, ends_s = Job(recipe), []
     lesson = Lesson(job, job.dataset, DEFAULT_SIDE_PX)
-    network = ours(job, lesson, ends_s) if settings is None else theirs(job, ends_s, **settings)
+    network = trainer(job, lesson, ends_s)
     rate = len(lesson.patches) / np.median(np.diff(ends_s[: recipe.epochs]))
     peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     accuracy = lesson.scores(network)["test"]["map50_95"]
@@ -66,20 +67,14 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     command.add_argument("--count", type=int, default=400)
-    command.add_argument("--epochs", type=int, default=3)
+    command.add_argument("--epochs", type=int, default=4)
     options = command.parse_args()
-    # On a GPU its default is float16, which it checks with a model that it downloads.
-    peers = {} if torch.cuda.is_available() else {"Ultralytics": {}}
     with TemporaryDirectory() as folder:
         data = simulate(Path(folder), options.count, size=DEFAULT_SIDE_PX, workers=usable_cores())
-        for name, settings in (
-            {"Skytrail": None} | peers | {"Ultralytics, bfloat16": {"amp": "bf16"}}
-        ).items():
+        for name, trainer in (("Skytrail", ours), ("Ultralytics", theirs)):
             with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                print(
-                    f"{name}: {process.submit(measure, Recipe(data, options.epochs), settings).result()}",
-                    flush=True,
-                )
+                figures = process.submit(measure, Recipe(data, options.epochs), trainer).result()
+            print(f"{name}: {figures}", flush=True)
 
 
 if __name__ == "__main__":
