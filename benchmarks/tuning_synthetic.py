@@ -40,9 +40,8 @@ def with_published(case, budget, seed, *, relocate):
     """What the sampler calls, without Optuna, whose bookkeeping would take most of the time."""
     points, costs, rng = [case.default], [np.atleast_1d(case(case.default))], np.random.default_rng(seed)
     for _ in range(budget - 1):
-        history = History(
-            np.array(points), np.array(costs), np.zeros(len(costs), bool), np.empty((0, len(case.default)))
-        )
+        none = np.empty((0, len(case.default)))
+        history = History(np.array(points), np.array(costs), np.zeros(len(costs), bool), none, none)
         points.append(published.propose(history, budget, rng, relocate=relocate))
         costs.append(np.atleast_1d(case(points[-1])))
 

@@ -1,11 +1,14 @@
 """A search space as the unit cube, in which every parameter has one coordinate."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial
 
 from skytrail.arrays import Floats
 
@@ -73,16 +76,46 @@ def _axis(distribution: BaseDistribution) -> _Numbers | _Choices:
     return _Numbers(distribution)
 
 
+def _place(trial: FrozenTrial, name: str) -> float:
+    if (own := trial.distributions.get(name)) is None:
+        return math.nan
+    return 0.5 if own.single() else float(_axis(own).coordinates([trial.params[name]])[0])
+
+
+def ranges(trials: Sequence[FrozenTrial]) -> tuple[dict[str, BaseDistribution], list[str]]:
+    """The latest range of each parameter, and apart from those, the names whose range depends on the trial.
+
+    A range that its user moved stays put for a while. One that depends on other values comes back, or is
+    gone after one trial.
+    """
+    seen = defaultdict(list)
+    for trial in trials:
+        for name, distribution in trial.distributions.items():
+            seen[name].append(distribution)
+    latest, dependent = {}, []
+    for name in sorted(seen):
+        *earlier, (last, _) = ((each, len(list(run))) for each, run in groupby(seen[name]))
+        if any(each == last or count == 1 for each, count in earlier) or len(dict(earlier)) < len(earlier):
+            dependent.append(name)
+        elif not last.single():
+            latest[name] = last
+    return latest, dependent
+
+
 class Cube:
-    def __init__(self, space: Mapping[str, BaseDistribution]) -> None:
+    """A `dependent` parameter's coordinate is its place in whatever range each trial gives it."""
+
+    def __init__(self, space: Mapping[str, BaseDistribution], dependent: Sequence[str] = ()) -> None:
+        space = {**space, **dict.fromkeys(dependent, FloatDistribution(0, 1))}
         self._axes = {name: _axis(distribution) for name, distribution in space.items()}
-        self.names, self.size = list(space), len(space)
+        self.names, self.size, self.dependent = list(space), len(space), dependent
         self.cells = np.array([axis.cell for axis in self._axes.values()])
         """The width of one step along each coordinate; 0 where there are no even steps."""
         self.is_choice = np.array([isinstance(axis, _Choices) for axis in self._axes.values()])
 
-    def points(self, params: Sequence[Mapping[str, Any]]) -> Floats:
+    def points(self, trials: Sequence[FrozenTrial]) -> Floats:
         """NaN stands for a parameter that is missing, or outside today's range."""
+        params = [trial.params | {name: _place(trial, name) for name in self.dependent} for trial in trials]
         return np.column_stack(
             [axis.coordinates([each.get(name, ...) for each in params]) for name, axis in self._axes.items()]
         )

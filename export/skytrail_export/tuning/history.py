@@ -13,6 +13,9 @@ from optuna.trial import FrozenTrial, TrialState
 from skytrail.arrays import Floats
 from skytrail_export.tuning.cube import Cube
 
+PROPOSAL = "choa-evol:proposal"
+"""A trial's system attribute: the coordinates that were chosen for it, by name."""
+
 
 @dataclass(frozen=True)
 class History:
@@ -24,6 +27,8 @@ class History:
     """Which gave no result. Their costs are the worst of the others."""
     pending: Floats
     """The points that other workers are trying."""
+    branches: Floats
+    """The finished trials that had no use for some parameters, with NaN for those."""
 
     @property
     def count(self) -> int:
@@ -38,23 +43,30 @@ def signs(directions: Sequence[StudyDirection]) -> Floats:
 def read_history(trials: Sequence[FrozenTrial], directions: Sequence[StudyDirection], cube: Cube) -> History:
     # A failure says nothing of its values if they are being tried again, as a killed worker's are.
     standing = [trial.params for trial in trials if trial.state != TrialState.FAIL]
-    trials = [t for t in trials if t.params and not (t.state == TrialState.FAIL and t.params in standing)]
-    points = cube.points([trial.params for trial in trials])
+    trials = [t for t in trials if not (t.state == TrialState.FAIL and t.params in standing)]
+    points = cube.points(trials)
     # One whose value is outside today's range would be mistaken for a trial inside it.
     is_given = np.array([[name in t.params for name in cube.names] for t in trials], bool).reshape(
         points.shape
     )
-    is_inside = ~(is_given & np.isnan(points)).any(axis=1)
-    trials, points = list(compress(trials, is_inside)), points[is_inside]
+    is_outside = (is_given & np.isnan(points)).any(axis=1)
+    for row, trial in enumerate(trials):
+        if trial.state == TrialState.RUNNING and (proposal := trial.system_attrs.get(PROPOSAL)):
+            points[row] = np.where(
+                is_given[row], points[row], [proposal.get(n, math.nan) for n in cube.names]
+            )
+    is_usable = ~(is_outside | np.isnan(points).all(axis=1))
+    trials, points = list(compress(trials, is_usable)), points[is_usable]
+    finished = np.array([trial.state.is_finished() for trial in trials], bool)
     # Where a trial had no use for a parameter, its average is the value that misleads least.
     known = ~np.isnan(points)
+    branches = points[finished & ~known.all(axis=1)]
     average = (np.nansum(points, axis=0) + 0.5e-6) / (known.sum(axis=0) + 1e-6)
     points = np.where(known, points, average)
-    finished = np.array([trial.state.is_finished() for trial in trials], bool)
     costs = _costs([trial for trial in trials if trial.state.is_finished()], signs(directions))
     failed = np.asarray(np.isnan(costs).any(axis=1))
     costs[failed] = 0 if failed.all() else costs[~failed].max(axis=0)
-    return History(points[finished], costs, failed, points[~finished])
+    return History(points[finished], costs, failed, points[~finished], branches)
 
 
 def _costs(trials: Sequence[FrozenTrial], sign: Floats) -> Floats:

@@ -3,6 +3,7 @@
 import secrets
 import zlib
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,16 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 from threadpoolctl import ThreadpoolController
 
+from skytrail.arrays import Floats
 from skytrail_export.tuning import published, screened
-from skytrail_export.tuning.cube import Cube
-from skytrail_export.tuning.history import read_history
+from skytrail_export.tuning.cube import Cube, ranges
+from skytrail_export.tuning.history import PROPOSAL, History, read_history
 
 FORMS = ("screened", "choa-evol", "choa")
 
 _thread_pools = cache(ThreadpoolController)
+_proposing = Lock()
+"""With `n_jobs`, each thread must see the last one's proposal, and BLAS has one setting for all."""
 
 
 class ChoaEvolSampler(BaseSampler):
@@ -42,31 +46,40 @@ class ChoaEvolSampler(BaseSampler):
 
     def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> dict[str, BaseDistribution]:
         """Every parameter so far, with its latest range, so that conditional ones are searched too."""
-        space: dict[str, BaseDistribution] = {}
-        for earlier in study.get_trials(deepcopy=False):
-            space |= earlier.distributions
-        return {name: space[name] for name in sorted(space) if not space[name].single()}
+        return ranges(study.get_trials(deepcopy=False))[0]
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        if not search_space:
-            return {}
-        cube, rng = Cube(search_space), np.random.default_rng([self._seed, trial.number])
-        others = [other for other in study.get_trials(deepcopy=False) if other.number != trial.number]
-        history = read_history(others, study.directions, cube)
-        if self._form != "screened":
-            return cube.params(published.propose(history, self._budget, rng, relocate=self._form != "choa"))
-        # On matrices this small, BLAS threads only wait for each other, and for a core that training has.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            return cube.params(screened.propose(history, cube, self._budget, rng))
+        with _proposing:
+            others = [other for other in study.get_trials(deepcopy=False) if other.number != trial.number]
+            if not (cube := Cube(search_space, ranges(others)[1])).size:
+                return {}
+            point = self._propose(read_history(others, study.directions, cube), cube, trial.number)
+            # As Optuna's own samplers do: until the objective asks, no other worker could see the values.
+            proposal = dict(zip(cube.names, point.tolist(), strict=True))
+            study._storage.set_trial_system_attr(trial._trial_id, PROPOSAL, proposal)
+        return {name: value for name, value in cube.params(point).items() if name not in cube.dependent}
 
     def sample_independent(
         self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
     ) -> Any:
-        """For a parameter's first appearance."""
+        """For a parameter's first appearance, and for a range that could not be foreseen."""
         cube = Cube({param_name: param_distribution})
         rng = np.random.default_rng([self._seed, trial.number, zlib.crc32(param_name.encode())])
-        is_screened = self._form == "screened"
-        point = screened.scatter(np.full(1, 0.5), cube, rng, 1, 0.25)[0] if is_screened else rng.random(1)
+        proposal = study._storage.get_trial_system_attrs(trial._trial_id).get(PROPOSAL, {})
+        if param_name in proposal:
+            point = np.array([proposal[param_name]])
+        elif self._form == "screened":
+            point = screened.scatter(np.full(1, 0.5), cube, rng, 1, 0.25)[0]
+        else:
+            point = rng.random(1)
         return cube.params(point)[param_name]
+
+    def _propose(self, history: History, cube: Cube, number: int) -> Floats:
+        rng = np.random.default_rng([self._seed, number])
+        if self._form != "screened":
+            return published.propose(history, self._budget, rng, relocate=self._form != "choa")
+        # On matrices this small, BLAS threads only wait for each other, and for a core that training has.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            return screened.propose(history, cube, self._budget, rng)

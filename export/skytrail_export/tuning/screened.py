@@ -130,7 +130,9 @@ def _crowding(candidates: Floats, history: History, elbow_room: float) -> Floats
     """2 for a repeat, 1 for being near what another worker is trying, else 0."""
     to_pending = cdist(candidates, history.pending).min(axis=1, initial=np.inf)
     to_any = np.minimum(cdist(candidates, history.points).min(axis=1, initial=np.inf), to_pending)
-    return np.where(to_any < 1e-9, 2.0, to_pending < elbow_room)
+    # To differ only in what a trial never asked for is to repeat it.
+    is_same_branch = (np.nansum(abs(candidates[:, None] - history.branches), axis=2) < 1e-9).any(axis=1)
+    return np.where((to_any < 1e-9) | is_same_branch, 2.0, to_pending < elbow_room)
 
 
 def _reflected(points: Floats) -> Floats:

@@ -1,6 +1,7 @@
 import math
 import subprocess
 import sys
+from threading import Barrier
 
 import numpy as np
 import optuna
@@ -93,6 +94,28 @@ def test_a_parameter_that_only_some_trials_have_is_searched_too():
     }
 
 
+def test_a_branch_without_parameters_is_tried_once():
+    def objective(trial):
+        if trial.suggest_categorical("penalty", ["none", "l2"]) == "none":
+            return 0.05
+        return (trial.suggest_float("w", 0, 1) - 0.9) ** 2 + (trial.suggest_float("v", 0, 1) - 0.1) ** 2
+
+    study = search(objective, 30, seed=1)
+    assert [trial.params["penalty"] for trial in study.trials].count("none") == 1
+    assert study.best_value < 0.001
+
+
+def test_a_range_may_depend_on_another_value():
+    def objective(trial):
+        is_sgd = trial.suggest_categorical("optimiser", ["sgd", "adam"]) == "sgd"
+        rate = trial.suggest_float("rate", *((1e-3, 1) if is_sgd else (1e-6, 1e-2)), log=True)
+        trial.suggest_int("some", 1, trial.suggest_int("all", 1, 3))
+        return (math.log10(rate) + 0.3) ** 2 + 0.5 if is_sgd else (math.log10(rate) + 5.5) ** 2
+
+    best = search(objective, 40, seed=1).best_params
+    assert (best["optimiser"], best["rate"]) == ("adam", pytest.approx(10**-5.5, rel=0.1))
+
+
 def test_a_range_may_move():
     study = search(lambda trial: trial.suggest_float("x", 0, 1), 12)
     study.optimize(lambda trial: (trial.suggest_float("x", 5, 9) - 8) ** 2 - 20, n_trials=15)
@@ -136,6 +159,20 @@ def test_a_pruned_trial_counts_as_where_it_was_heading_and_a_redone_one_not_at_a
 def test_workers_with_one_seed_keep_apart():
     study = search(bowl, 30)
     assert pdist([point(study.ask()) for _ in range(6)]).min() > 0.03
+
+
+def test_threads_that_ask_at_once_do_not_repeat_each_other():
+    together = Barrier(4)
+
+    def objective(trial):
+        together.wait(60)
+        a = trial.suggest_int("a", 0, 9)
+        together.wait(60)
+        return (a - 7) ** 2 + (trial.suggest_int("b", 0, 9) - 2) ** 2
+
+    study = search(lambda t: t.suggest_int("a", 0, 9) + t.suggest_int("b", 0, 9) + 100, 1)
+    study.optimize(objective, n_trials=32, n_jobs=4)
+    assert len({(trial.params["a"], trial.params["b"]) for trial in study.trials}) == 33
 
 
 def test_a_small_grid_is_covered_without_a_repeat():
