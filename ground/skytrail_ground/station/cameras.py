@@ -1,8 +1,8 @@
 """The station's side of the nodes: their clocks, their frames, and who is still there."""
 
 import asyncio
+import heapq
 import math
-from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -28,7 +28,7 @@ SILENT_S = 1.0
 
 _PING_S, _FIRST_PINGS_S, _PONGS_NEEDED = 0.25, 0.01, 5
 _GONE_S = 5.0
-_FRAMES_REMEMBERED = 4096
+_FRAMES_REMEMBERED = 256
 
 
 class GroundCamera:
@@ -39,15 +39,15 @@ class GroundCamera:
         self.started: int | None = None
         self.heard_s = self.seen_s = self.unfused_s = -math.inf
         self.is_filming = False
-        self._known: OrderedDict[float, None] = OrderedDict()
+        self.newest_s: list[float] = []
+        """A heap of the node's own times for its latest frames."""
 
     def is_new(self, own_s: float) -> bool:
-        if own_s in self._known:
+        """One that is older than all that are remembered counts as a repeat."""
+        if own_s in self.newest_s:
             return False
-        self._known[own_s] = None
-        if len(self._known) > _FRAMES_REMEMBERED:
-            self._known.popitem(last=False)
-        return True
+        heapq.heappush(self.newest_s, own_s)
+        return len(self.newest_s) <= _FRAMES_REMEMBERED or heapq.heappop(self.newest_s) != own_s
 
     def state(self, now_s: float) -> str:
         if self.socket is None or now_s - self.heard_s > SILENT_S:
@@ -103,7 +103,7 @@ class Cameras:
         if camera.placed and lens:
             camera.placed = replace(camera.placed, lens=lens)
         if camera.started != hello.started:
-            camera.points.stored_s = 0.0  # After a reboot, its clock starts again.
+            camera.points.stored_s, camera.newest_s = 0.0, []  # After a reboot, its clock starts again.
         journal.sizes[camera.name], self.all[spelling(name)] = size, camera
         camera.socket, camera.started, camera.heard_s = socket, hello.started, self._recording.now_s()
         return camera

@@ -159,12 +159,17 @@ class Live:
         }
         if (status := drone.status) is None or drone.age_s > STALE_S:
             return state
+        position_m, floor = self.course.enu_m(place_of(status)), self.course.floor
+        over_ground_m = math.nan
+        if floor and position_m is not None:
+            over_ground_m = floor.clearance_m(position_m[None])[0] + floor.height_m
         return state | {
             "round_trip_s": drone.round_trip_s,
             "battery": status.battery,
             "fix": drone.fix.name,
             "height_m": status.height_m,
-            "position_m": self.course.enu_m(place_of(status)),
+            "over_ground_m": over_ground_m,
+            "position_m": position_m,
             "heading_rad": status.heading_rad,
         }
 

@@ -36,7 +36,8 @@ class LiveRun(BaseModel):
     """Never changes, though the run's number may."""
     start_s: float
     end_s: float
-    top_speed_m_s: float | None
+    top_speed_m_s: float | None = None
+    """From fusion alone: the highest of the live speeds is mostly noise."""
     name: str = ""
     reported_as: int | None = None
 

@@ -39,10 +39,9 @@ class Runs:
         """Says whether a run has just ended. `speed_m_s` is what the speed is sure to be."""
         if position_m is not None and speed_m_s > _FAST_M_S:
             if self._going is None:
-                self._going = LiveRun(key=0, start_s=now_s, end_s=now_s, top_speed_m_s=None)
+                self._going = LiveRun(key=0, start_s=now_s, end_s=now_s)
                 self._points = [position_m]
             self._going.end_s = now_s
-            self._going.top_speed_m_s = max(self._going.top_speed_m_s or 0.0, speed_m_s)
             if math.dist(position_m, self._points[-1]) > _LINE_STEP_M and len(self._points) < _LINE_POINTS:
                 self._points.append(position_m)
         elif (run := self._going) and now_s - run.end_s > _OVER_AFTER_S:

@@ -32,7 +32,8 @@ function showFigures({ athlete, drone }) {
   const linked = drone?.fix !== undefined;
   setText(byId("link"), linked ? figure(drone.round_trip_s, 1000, " ms") : "Lost");
   setText(byId("battery"), figure(drone?.battery, 100, "%"));
-  setText(byId("height"), figure(drone?.height_m, 1, " m"));
+  setText(byId("height"), figure(drone?.over_ground_m ?? drone?.height_m, 1, " m"));
+  if (linked) setText(byId("height-over"), drone.over_ground_m === null ? "Over take-off" : "Over ground");
   setText(byId("fix"), linked ? FIXES[drone.fix] ?? "None" : "–");
   byId("link").classList.toggle("bad", !linked);
   byId("battery").classList.toggle("bad", (drone?.battery ?? 1) < LOW_BATTERY);
