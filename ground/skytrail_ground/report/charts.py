@@ -17,12 +17,11 @@ _BAND = "The band is two standard deviations."
 def charts(view: RunView, analysis: Analysis) -> list[Chart]:
     """Only what is true in the analysis's frame: without a scale, nothing in metres."""
     metric = analysis.frame.scale_known
-    made = [_speed(view), _behind(view, metric), _plan(view, analysis)]
-    if metric:
-        made += [
-            _height(view, analysis) if analysis.sport == "halfpipe" else _turning(view),
-            _uncertainty(view),
-        ]
+    made = [_height(view, analysis), _speed(view), _behind(view, metric), _plan(view, analysis)]
+    if metric and analysis.sport == "alpine":
+        made.append(_turning(view))
+    if metric and view.result.source == "cameras":
+        made.append(_uncertainty(view))
     return [chart for chart in made if chart]
 
 
@@ -39,6 +38,11 @@ def _against_time(
     return chart
 
 
+def _reach(y: Floats, sigma: Floats) -> Floats:
+    """The band at its usual width, so that one bad moment does not flatten the line."""
+    return np.add.outer(y, np.array([-2, 2]) * np.nanmedian(sigma))
+
+
 def _speed(view: RunView) -> Chart:
     axis = Axis(view.scale.unit, 0, 1.08 * view.scale.top)
     return _against_time(view, "Speed", axis, view.speed, view.speed_sigma, _BAND)
@@ -51,9 +55,8 @@ def _turning(view: RunView) -> Chart:
         for values in (series.across_m_s2, series.along_m_s2, series.acceleration_sigma_m_s2)
     )
     caption = f"Blue is sideways, with left turns upwards. Grey is speeding up or slowing. {_BAND}"
-    chart = _against_time(
-        view, "Acceleration", Axis.round("g", across_g, along_g), across_g, sigma_g, caption
-    )
+    axis = Axis.round("g", _reach(across_g, sigma_g), along_g)
+    chart = _against_time(view, "Acceleration", axis, across_g, sigma_g, caption)
     chart.line(view.time_s, along_g, "second")
     return chart
 
@@ -64,7 +67,8 @@ def _height(view: RunView, analysis: Analysis) -> Chart | None:
     height_m = view.broken(view.result.series.above_lip_m)
     sigma_m = np.hypot(view.broken(view.result.run.trajectory.sigma_enu_m[:, 2]), analysis.pipe.sigma_m)
     caption = f"Of the middle of the body. {_BAND}"
-    return _against_time(view, "Height above the lip", Axis.round("m", height_m), height_m, sigma_m, caption)
+    axis = Axis.round("m", _reach(height_m, sigma_m))
+    return _against_time(view, "Height above the lip", axis, height_m, sigma_m, caption)
 
 
 def _uncertainty(view: RunView) -> Chart:
@@ -84,7 +88,7 @@ def _behind(view: RunView, metric: bool) -> Chart | None:
     chart = Chart(
         f"Time behind {view.reference.result.run.name}",
         course,
-        Axis.round("s", behind_s, np.array([-0.05, 0.05])),
+        Axis.round("s", _reach(behind_s, view.comparison.behind_sigma_s), np.array([-0.05, 0.05])),
         f"Time is lost where the line rises, and won where it falls. {_BAND}",
     )
     chart.band(course_m, behind_s, view.comparison.behind_sigma_s)
@@ -100,7 +104,7 @@ def _behind(view: RunView, metric: bool) -> Chart | None:
 
 
 def _plan(view: RunView, analysis: Analysis) -> Chart:
-    start_m, axes = view.position_m[0], _plan_axes(view, up_known=analysis.frame.up_known)
+    start_m, axes = view.position_m[0], _plan_axes(view, analysis)
 
     def flat(points_m: Floats) -> Floats:
         return np.asarray(axes @ (points_m.reshape(-1, 3) - start_m).T)
@@ -122,7 +126,8 @@ def _plan(view: RunView, analysis: Analysis) -> Chart:
         ),
         Axis.round("m" if metric else "", everything[1], margin=0.15, numbered=metric),
         "Coloured by speed. The two axes have different scales."
-        + (f" Grey is {view.reference.result.run.name}." if view.reference else ""),
+        + (f" Grey is {view.reference.result.run.name}." if view.reference else "")
+        + (" The lips are grey." if analysis.pipe else ""),
         is_map=True,
     )
     for other in others:
@@ -136,10 +141,12 @@ def _plan(view: RunView, analysis: Analysis) -> Chart:
     return chart
 
 
-def _plan_axes(view: RunView, *, up_known: bool) -> Floats:
-    """2 x 3: along the run where it is longest, towards its end, and to the left of that."""
-    points_m = view.result.run.trajectory.position_enu_m * (1, 1, not up_known)
-    _, directions = np.linalg.eigh(np.cov(points_m.T, bias=True))
+def _plan_axes(view: RunView, analysis: Analysis) -> Floats:
+    """2 x 3: along the pipe or where the run is longest, towards its end, and to the left of that."""
+    points_m, up_known = view.result.run.trajectory.position_enu_m, analysis.frame.up_known
+    lips_m = [lip_m for lip_m in analysis.pipe.lips_enu_m if len(lip_m) > 1] if analysis.pipe else []
+    longest_m = (lips_m[0] if lips_m else points_m) * (1, 1, not up_known)
+    _, directions = np.linalg.eigh(np.cov(longest_m.T, bias=True))
     along = directions[:, 2] * math.copysign(1, directions[:, 2] @ (points_m[-1] - points_m[0]))
     return np.array([along, np.cross((0, 0, 1), along) if up_known else directions[:, 1]])
 

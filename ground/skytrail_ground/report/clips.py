@@ -16,12 +16,12 @@ import cv2
 import numpy as np
 
 from skytrail.arrays import Floats, Image
-from skytrail.camera.files import excerpt
 from skytrail.geometry.box import Box
 from skytrail.record.video_file import VideoFile
 from skytrail.results import whole_file
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.report.director import SIZE_PX, Director, Take
+from skytrail_ground.sports.pictures import pictures_of
 from skytrail_ground.sports.results import Analysis, Frame, RunAnalysis
 from skytrail_ground.sports.trail import paint
 
@@ -45,7 +45,7 @@ class Clip:
 def make_clips(
     out: Path, analysis: Analysis, footage: list[Footage], *, embedded: bool, done: Callable[[int, int], None]
 ) -> dict[int, Clip]:
-    """By run, for those that some video shows."""
+    """By run, for those that some video shows. A clip that was cut earlier needs its videos no more."""
     filmed = [result for result in analysis.runs if result.source == "cameras"] if footage else []
     bit_s = _MOST_BIT_S
     while embedded and bit_s / 8 * sum(result.summary.duration_s for result in filmed) > _EMBEDDED_BYTES:
@@ -82,6 +82,8 @@ def _clip(folder: Path, footage: list[Footage], frame: Frame, bit_s: int, result
         return None
     path = folder / f"clip-{_fingerprint(result, in_rig.position_enu_m, sources, bit_s)}.mp4"
     if not (path.exists() and path.with_suffix(".json").exists()):
+        if gone := [one for one in sources if not one.path.is_file()]:
+            return _clip(folder, [one for one in footage if one not in gone], frame, bit_s, result)
         folder.mkdir(exist_ok=True)
         pictures = (picture for take in takes for picture in _pictures(take, director, frame, result))
         index = {
@@ -94,7 +96,7 @@ def _clip(folder: Path, footage: list[Footage], frame: Frame, bit_s: int, result
 
 
 def _fingerprint(result: RunAnalysis, position_m: Floats, sources: list[Footage], bit_s: int) -> str:
-    videos = [(one.camera, one.path.name, one.path.stat().st_size, one.start_s, one.lens) for one in sources]
+    videos = [(one.camera, one.path.name, one.start_s, one.end_s, one.lens) for one in sources]
     hits = [(hit.apex_s, hit.height_m, hit.air_time_s) for hit in result.hits]
     digest = hashlib.sha256(repr((version("skytrail"), videos, hits, result.run.start_s, bit_s)).encode())
     for array in (position_m, *(one.poses for one in sources)):
@@ -109,9 +111,7 @@ def _pictures(take: Take, director: Director, frame: Frame, result: RunAnalysis)
     if (footage := take.footage) is None:
         yield take.start_s, _slate(), None, None
         return
-    span_s = footage.video_s(take.start_s), footage.video_s(take.end_s)
-    for video_s, image in excerpt(footage.path, *span_s, least_step_s=0.8 / _FPS):
-        time_s = footage.rig_s(video_s)
+    for time_s, image in pictures_of(footage, take.start_s, take.end_s, least_step_s=0.8 / _FPS):
         if window := director.window(footage, time_s):
             view = _cut(image, window)
             paint(view, partial(_project, footage, frame, window, time_s), result, time_s)

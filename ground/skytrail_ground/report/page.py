@@ -44,7 +44,7 @@ def page(
         title=title,
         sport=analysis.sport,
         notes=notes,
-        runs=runs_table(views),
+        runs=runs_table(views, analysis.timed),
         sections=(_section(view, analysis, clips.get(view.result.run.id), embedded) for view in views),
         scale=views[0].scale,
         colours=SPEED_COLOURS,
@@ -88,6 +88,8 @@ def _line(view: RunView) -> dict[str, list[float | None]]:
         "distance": view.broken(view.result.series.distance_m),
         "views": view.broken(view.result.run.trajectory.views.astype(float)),
     }
+    if view.result.source == "gpx":
+        columns["views"] *= 0
     rows = np.concatenate([np.append(part, -1) for part in stretches(view.time_s)])[:-1]
     return {name: _numbers(np.where(rows < 0, np.nan, values[rows])) for name, values in columns.items()}
 

@@ -35,34 +35,53 @@ class Table:
         return [heading for heading in self.rows[0].cells if any(row.cells[heading] for row in self.rows)]
 
 
-def runs_table(views: list[RunView]) -> Table:
+def runs_table(views: list[RunView], timed: tuple[str, str] | None) -> Table:
     references = {view.reference.result.run.id for view in views if view.reference}
     rows = []
     for view in views:
-        run, behind = view.result.run, _lost(view.comparison.total_s) if view.comparison else None
+        run = view.result.run
         cells = {"Run": Cell(run.name, kind="name"), **headline(view)}
-        cells["Behind, s"] = Cell("reference") if run.id in references else behind
+        if run.id in references:
+            cells["Behind, s"] = Cell("reference")
         rows.append(Row(cells, run_id=run.id))
-    return Table("Runs", rows)
+    caption = f"Course time is from {timed[0]} to {timed[1]}." if timed else ""
+    if any(_is_part(view) for view in views):
+        caption += " A time in brackets is for only a part of the course, which both runs were seen on."
+    return Table("Runs", rows, caption)
+
+
+def _is_part(view: RunView) -> bool:
+    return bool(view.reference and not (view.result.course_s and view.reference.result.course_s))
+
+
+def _behind(view: RunView) -> Cell | None:
+    """By the course time, since how someone sets off and stops is no part of their run."""
+    if view.comparison is None or view.reference is None:
+        return None
+    own, theirs = view.result.course_s, view.reference.result.course_s
+    if own and theirs:
+        return _lost(Measure(own.value - theirs.value, math.hypot(own.sigma, theirs.sigma)))
+    part = _lost(view.comparison.total_s)
+    return part and Cell(f"({part.text})", part.sigma)
 
 
 def headline(view: RunView) -> dict[str, Cell | None]:
     result, summary = view.result, view.result.summary
     poles = [split.status for split in result.splits if split.gate.side]
     heights = [hit.height_m for hit in result.hits if hit.height_m]
-    timed = [split for split in result.splits if split.split_s]
-    whole = len(timed) > 1 and timed[0] is result.splits[0] and timed[-1] is result.splits[-1]
     return {
-        "Lasts, s": Cell(f"{summary.duration_s:.1f}"),
-        "Course time, s": _cell(timed[-1].split_s, 2) if whole else None,
+        "Course time, s": _cell(result.course_s, 2),
+        "Behind, s": _behind(view),
         "Top speed, km/h": _cell(summary.top_speed_m_s, 1, KM_H),
         "Mean speed, km/h": _cell(summary.mean_speed_m_s, 1, KM_H),
         "Path, m": _cell(summary.path_m, 1),
         "Drop, m": _cell(summary.drop_m, 1),
         "Gates passed": Cell(f"{poles.count('passed')} of {len(poles)}") if poles else None,
         "Missed": Cell(str(poles.count("missed")), kind="lost") if "missed" in poles else None,
+        "Unsure": Cell(str(poles.count("unknown"))) if "unknown" in poles else None,
         "Hits": Cell(str(len(result.hits))) if result.hits else None,
         "Highest, m": _cell(max(heights), 2) if heights else None,
+        "Lasts, s": Cell(f"{summary.duration_s:.1f}"),
         "Not seen, s": Cell(f"{summary.unseen_s:.1f}") if summary.unseen_s > 0 else None,
     }
 
@@ -133,6 +152,7 @@ def _turns(view: RunView) -> Table:
         Row(
             {
                 "Turn": Cell(f"{turn.number}{'' if turn.whole else ' (part)'}", kind="name"),
+                "At, s": Cell(f"{turn.apex_s - view.result.run.start_s:.1f}"),
                 "To the": turn.side and Cell(turn.side),
                 "Angle, °": _cell(turn.angle_deg, 0),
                 "Radius, m": _cell(turn.radius_m, 1),
@@ -144,7 +164,8 @@ def _turns(view: RunView) -> Table:
         )
         for turn in view.result.turns
     ]
-    return Table("Turns", rows, "The last three columns are at the apex.")
+    metric = any(turn.speed_m_s for turn in view.result.turns)
+    return Table("Turns", rows, "The last three columns are at the apex." if metric else "")
 
 
 def _cell(measure: Measure | None, decimals: int, factor: float = 1.0) -> Cell | None:

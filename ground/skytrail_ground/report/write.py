@@ -44,11 +44,12 @@ def write_report(
     notes = [*(fused.notes if fused else ()), *analysis.notes]
     footage = fused.footage if fused and video else []
     if missing := [one.path for one in footage if not one.path.is_file()]:
+        example = "/".join(missing[0].parts[-3:])
         notes.append(
-            f"{len(missing)} of the shoot's videos are no longer where they were, such as {missing[0].name}."
+            f"{len(missing)} of the shoot's videos were not found, such as {example}, "
+            "so no new clips are cut from them. The shoot must lie where it did, seen from the fused folder."
         )
     out.mkdir(parents=True, exist_ok=True)
-    footage = [one for one in footage if one.path not in missing]
     clips = make_clips(out, analysis, footage, embedded=embedded, done=clip_done)
 
     title = (fused.shoot if fused else gpx[0]).resolve().name
@@ -56,6 +57,6 @@ def write_report(
     with whole_file(out / REPORT_NAME) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.writelines(page(title, analysis, notes, clips, tapped, embedded=embedded))
         tables.write_tables(out, analysis)
-    if video:
+    if video and not missing:
         remove_other_clips(out, clips)
     return out / REPORT_NAME

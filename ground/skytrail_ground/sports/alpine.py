@@ -15,8 +15,8 @@ from skytrail_ground.sports.course import LEAST_M, Course, Passage, course_of
 from skytrail_ground.sports.gates import Mark, SetGate, distance_marks, set_gates, timing_line
 from skytrail_ground.sports.gpx import descents, read_gpx
 from skytrail_ground.sports.motion import series_of, summary_of, turns_of
-from skytrail_ground.sports.results import Analysis, Frame, RunAnalysis
-from skytrail_ground.sports.splits import splits_of
+from skytrail_ground.sports.results import Analysis, Frame, RunAnalysis, Split
+from skytrail_ground.sports.splits import splits_of, timed_ends
 
 _SHORTEST_TURN_S = {"cameras": 0.3, "gpx": 3.0}
 """At a fix a second, a racer's turns are lost."""
@@ -46,6 +46,7 @@ def analyse_alpine(
     if named and not (course and Passage.of(named.trajectory, course).follows(course)):
         course = course_of([named.trajectory])
     if course is None:
+        notes.append("There are no splits or comparisons: those need a run that goes one way down a course.")
         return Analysis("alpine", frame, results, [], None, [], notes)
     return _on_course(Analysis("alpine", frame, results, [], None, [], notes), course, poles, named)
 
@@ -72,33 +73,46 @@ def _named(reference: str | None, runs: list[Run]) -> Run | None:
 
 
 def _on_course(analysis: Analysis, course: Course, poles: list[Mark], named: Run | None) -> Analysis:
-    every = {result.run.id: Passage.of(result.run.trajectory, course) for result in analysis.runs}
+    results = {result.run.id: result for result in analysis.runs}
+    every = {number: Passage.of(result.run.trajectory, course) for number, result in results.items()}
     passages = {number: run for number, run in every.items() if run.follows(course)}
     if not passages:
         return analysis
-    filmed = [
-        result.run.id for result in analysis.runs if result.source == "cameras" and result.run.id in passages
-    ]
-    best = {number: passages[number] for number in filmed or passages}
+    best = {
+        number: run for number, run in passages.items() if results[number].source == "cameras"
+    } or passages
     gates = _gates(poles, course, list(best.values()), analysis)
-    rows = splits_of(
-        gates, [(passages[each.run.id], each.series) for each in analysis.runs if each.run.id in passages]
-    )
-    splits = dict(zip(passages, rows, strict=True))
-    clean = {
-        number: run
-        for number, run in best.items()
-        if all(split.status != "missed" for split in splits[number])
-    }
-    reference_id = named.id if named and named.id in passages else fastest(best, clean, course)
+    rows = splits_of(gates, [(run, results[number].series) for number, run in passages.items()])
+    splits, (first, last) = dict(zip(passages, rows, strict=True)), timed_ends(rows)
+    times = {number: time for number, row in splits.items() if first < last and (time := row[last].split_s)}
+    clean = [number for number in best if all(split.status != "missed" for split in splits[number])]
+    reference_id = named.id if named and named.id in passages else fastest(best, clean, times, course)
     found = [compare(passages, number, reference_id, gates) for number in passages if number != reference_id]
     comparisons = [comparison for comparison in found if comparison]
     if apart := len(every) - 1 - len(comparisons):
         analysis.notes.append(
-            f"Not compared: {apart} of the runs, which share too little ground with run {reference_id}."
+            f"Not compared: {apart} of the runs, which share too little ground with "
+            f"{results[reference_id].run.name}."
         )
-    runs = [replace(result, splits=splits.get(result.run.id, [])) for result in analysis.runs]
-    return replace(analysis, runs=runs, gates=[gate.gate for gate in gates], comparisons=comparisons)
+    runs = [
+        replace(
+            result, splits=splits.get(number) or _own_splits(result, analysis), course_s=times.get(number)
+        )
+        for number, result in results.items()
+    ]
+    timed = (gates[first].gate.name, gates[last].gate.name) if times else None
+    return replace(
+        analysis, runs=runs, gates=[gate.gate for gate in gates], comparisons=comparisons, timed=timed
+    )
+
+
+def _own_splits(result: RunAnalysis, analysis: Analysis) -> list[Split]:
+    """By distance, for a run down another piste."""
+    line = result.run.trajectory
+    if (course := course_of([line])) is None:
+        return []
+    marks = distance_marks(course, scale_known=analysis.frame.scale_known)
+    return splits_of(marks, [(Passage.of(line, course), result.series)])[0]
 
 
 def _gates(poles: list[Mark], course: Course, passages: list[Passage], analysis: Analysis) -> list[SetGate]:

@@ -17,10 +17,11 @@ _STEP_M = 1.0
 _COMPLETE_SHARE = 0.9
 
 
-def fastest(passages: Mapping[int, Passage], clean: Collection[int], course: Course) -> int:
-    """Among the runs that went about as far as any, over the stretch that they share, less its very ends.
-
-    One that is not `clean` has missed a gate, and comes after all that are.
+def fastest(
+    passages: Mapping[int, Passage], clean: Collection[int], times: Mapping[int, Measure], course: Course
+) -> int:
+    """Among the runs that went about as far as any: by their course `times`, or failing those, over the
+    stretch that they share. One that is not `clean` has missed a gate, and comes after all that are.
     """
     most_m = max(run.covered_m(course) for run in passages.values())
     complete = {id: run for id, run in passages.items() if run.covered_m(course) >= _COMPLETE_SHARE * most_m}
@@ -33,7 +34,10 @@ def fastest(passages: Mapping[int, Passage], clean: Collection[int], course: Cou
             np.ptp(run.line.time_s[np.searchsorted(run.reached_m, ends_m).clip(max=len(run.line) - 1)])
         )
 
-    return min(complete, key=lambda id: (id not in clean, elapsed_s(id)))
+    return min(
+        complete,
+        key=lambda id: (id not in clean, id not in times, times[id].value if id in times else elapsed_s(id)),
+    )
 
 
 def compare(

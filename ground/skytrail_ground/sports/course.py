@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from skytrail.arrays import Floats
@@ -21,6 +22,7 @@ _STEP_M, _SMOOTHING_M = 0.5, 20.0
 _BEYOND_M = 200.0
 _RUN_UP_M = 2.0
 _CANDIDATES, _FOLLOWING_SHARE = 12, 0.4
+_LEAP_RATIO, _LEAP_M = 3.0, 1.0
 
 
 class Course:
@@ -81,6 +83,12 @@ class Passage:
     def reached_m(self) -> Floats:
         return np.asarray(np.maximum.accumulate(np.nan_to_num(self.along_m, nan=-np.inf)))
 
+    @cached_property
+    def _is_step(self) -> NDArray[np.bool_]:
+        """From each sample to the next: on the course, and no leap to a part of it that doubles back."""
+        moved_m = lengths(np.diff(self.line.position_enu_m, axis=0))
+        return np.asarray(np.diff(self.along_m) < _LEAP_RATIO * moved_m + _LEAP_M)
+
     @property
     def span_m(self) -> tuple[float, float]:
         """The first and the furthest place at which it was on the course."""
@@ -89,8 +97,7 @@ class Passage:
 
     def covered_m(self, course: Course) -> float:
         """A gap counts, and a way round by another piste does not."""
-        is_on = np.isfinite(self.along_m)
-        return float(np.diff(self.reached_m.clip(0, course.length_m))[is_on[:-1] & is_on[1:]].sum())
+        return float(np.diff(self.reached_m.clip(0, course.length_m))[self._is_step].sum())
 
     def follows(self, course: Course) -> bool:
         """Rather than crossing it, or sharing only the way to the lift."""
@@ -104,7 +111,7 @@ class Passage:
             known[[after - 1, after]] for known in (self.along_m, self.line.time_s)
         )
         is_timed = (from_m <= along_m) & (along_m <= to_m) & (to_s - from_s <= GAP_S)
-        is_timed &= to_m - from_m > (to_s - from_s) * MOVING_M_S / 2
+        is_timed &= (to_m - from_m > (to_s - from_s) * MOVING_M_S / 2) & self._is_step[after - 1]
         return np.asarray(
             from_s + (along_m - from_m) / np.where(is_timed, to_m - from_m, np.nan) * (to_s - from_s)
         )
@@ -125,11 +132,19 @@ class Passage:
 
 
 def course_of(lines: Sequence[Trajectory]) -> Course | None:
-    """From the line, among the longest, that has most in common with all. None if nobody went anywhere."""
+    """From the line, among the longest, that has most in common with all.
+
+    None if nobody went anywhere, or only round and round.
+    """
     spans_m = [float(lengths(np.ptp(line.position_enu_m[:, :2], axis=0))) for line in lines]
     longest = [lines[index] for index in np.argsort(spans_m)[-_CANDIDATES:] if spans_m[index] > 2 * LEAST_M]
 
     def shared_m(course: Course) -> float:
         return sum(Passage.of(line[::10], course).covered_m(course) for line in lines)
 
-    return max(map(Course, longest), key=shared_m, default=None)
+    courses = [
+        course
+        for line in longest
+        if Passage.of(line, course := Course(line)).covered_m(course) > _FOLLOWING_SHARE * course.length_m
+    ]
+    return max(courses, key=shared_m, default=None)

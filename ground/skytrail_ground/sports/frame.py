@@ -100,7 +100,8 @@ def without_guesses(analysis: Analysis) -> Analysis:
         blanks: dict[str, Any] = dict.fromkeys(names & vars(figures).keys())
         return replace(figures, **blanks)
 
-    gates = {gate: blanked(gate) for gate in analysis.gates}
+    own = [split.gate for result in analysis.runs for split in result.splits]
+    gates = {gate: blanked(gate) for gate in (*analysis.gates, *own)}
     runs = [
         replace(
             result,
@@ -110,4 +111,4 @@ def without_guesses(analysis: Analysis) -> Analysis:
         )
         for result in analysis.runs
     ]
-    return replace(analysis, runs=runs, gates=list(gates.values()))
+    return replace(analysis, runs=runs, gates=[gates[gate] for gate in analysis.gates])

@@ -158,8 +158,10 @@ class RunAnalysis:
     series: Series
     turns: list[Turn]
     splits: list[Split]
-    """One for each of the analysis's gates, or none for a run that is not on the course."""
+    """One for each of the analysis's gates. A run that is not on the course has distances down its own."""
     hits: list[Hit]
+    course_s: Measure | None = None
+    """Between the two gates of `Analysis.timed`."""
 
 
 @dataclass(frozen=True)
@@ -207,3 +209,5 @@ class Analysis:
     """Of each run that shares the course with the reference."""
     notes: list[str]
     """What the coach should know, a sentence each. Fusion's own notes are not repeated."""
+    timed: tuple[str, str] | None = None
+    """The names of the gates from which and to which every run's `course_s` counts."""

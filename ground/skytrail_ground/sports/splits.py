@@ -22,8 +22,7 @@ def splits_of(gates: Sequence[SetGate], runs: Sequence[tuple[Passage, Series]]) 
     table = [[_passing(gate, passage, series) for gate in gates] for passage, series in runs]
     if not gates or not runs:
         return table
-    timed = np.array([[split.time_s is not None for split in row] for row in table]).sum(axis=0)
-    zero = int(np.argmax(timed >= _TIMED_SHARE * timed.max()))
+    zero, _ = timed_ends(table)
     return [
         [
             replace(
@@ -33,6 +32,14 @@ def splits_of(gates: Sequence[SetGate], runs: Sequence[tuple[Passage, Series]]) 
         ]
         for row in table
     ]
+
+
+def timed_ends(table: Sequence[Sequence[Split]]) -> tuple[int, int]:
+    """The first gate at which most runs were timed, and the last at which half of those still going were."""
+    timed = np.array([[split.time_s is not None for split in row] for row in table]).sum(axis=0)
+    stopped = np.array([[split.status == "not reached" for split in row] for row in table]).sum(axis=0)
+    ends = np.flatnonzero(timed >= np.maximum((timed.max() - stopped) / 2, 1))
+    return int(np.argmax(timed >= _TIMED_SHARE * timed.max())), int(ends.max(initial=0))
 
 
 def _since(earlier: Split, later: Split) -> Measure | None:

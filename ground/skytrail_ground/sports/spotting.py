@@ -1,13 +1,11 @@
 """Finds gates in the videos, looking only beside the athlete's line."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Image
-from skytrail.camera.files import excerpt
 from skytrail.detect.interface import Detector
 from skytrail.geometry.window import Window, cut
 from skytrail_ground.fusion.footage import Footage
@@ -15,6 +13,7 @@ from skytrail_ground.fusion.trajectory import Trajectory
 from skytrail_ground.sports.gates import Mark
 from skytrail_ground.sports.locate import WORST_POLE_M, Slope, clustered, ray_through
 from skytrail_ground.sports.motion import distances_m
+from skytrail_ground.sports.pictures import pictures_of
 from skytrail_ground.sports.results import Frame
 from skytrail_ground.sports.signals import interpolated, leftwards, lengths
 
@@ -76,10 +75,7 @@ def _stands_m(line: Trajectory) -> Floats:
 
 def _frames(footage: Sequence[Footage], line: Trajectory) -> Iterator[tuple[Footage, float, Image]]:
     for video in footage:
-        start_s, end_s = (
-            video.video_s(max(line.time_s[0], video.start_s)),
-            video.video_s(min(line.time_s[-1], video.end_s)),
-        )
+        start_s, end_s = max(line.time_s[0], video.start_s), min(line.time_s[-1], video.end_s)
         if start_s >= end_s or not video.path.is_file():
             continue
         # A fixed camera is looked at again only in case someone stood in the way.
@@ -87,8 +83,7 @@ def _frames(footage: Sequence[Footage], line: Trajectory) -> Iterator[tuple[Foot
         for first_s, last_s in (
             [(start_s, end_s)] if video.is_moving else [(time_s, time_s + 0.1) for time_s in times_s]
         ):
-            with closing(excerpt(video.path, first_s, last_s, _MOVING_STEP_S)) as pictures:
-                yield from ((video, video.rig_s(time_s), image) for time_s, image in pictures)
+            yield from ((video, *each) for each in pictures_of(video, first_s, last_s, _MOVING_STEP_S))
 
 
 def _ranges_m(video: Footage, rig_s: float, stands_m: Floats, frame: Frame) -> Floats:

@@ -33,7 +33,7 @@ def write_tables(folder: Path, analysis: Analysis) -> None:
         return [_run(result) | _cells(item) for result in runs for item in getattr(result, kind)]
 
     tables = [
-        _rows([_run(result) | {"source": result.source} | _cells(result.summary) for result in runs]),
+        _rows([_totals(result) for result in runs]),
         _series(_motion(result) for result in runs),
         _rows(each("turns")),
         _rows([_cells(gate) | _axes(gate.position_enu_m) for gate in analysis.gates]),
@@ -61,6 +61,11 @@ def write_tables(folder: Path, analysis: Analysis) -> None:
 
 def _run(result: RunAnalysis) -> _Row:
     return {"run": result.run.id, "run_name": result.run.name}
+
+
+def _totals(result: RunAnalysis) -> _Row:
+    course = dict(zip(("course_s", "sigma_course_s"), result.course_s or (None, None), strict=True))
+    return _run(result) | {"source": result.source} | course | _cells(result.summary)
 
 
 def _pair(comparison: Comparison) -> _Row:

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Image
-from skytrail.camera.files import excerpt
 from skytrail.record.video_file import VideoFile
 from skytrail.results import whole_file
 from skytrail_ground.fusion.footage import Footage
+from skytrail_ground.sports.pictures import pictures_of
 from skytrail_ground.sports.results import Frame, RunAnalysis
 from skytrail_ground.sports.signals import stretches
 
@@ -63,12 +63,10 @@ def draw_run(path: Path, footage: Footage, frame: Frame, result: RunAnalysis) ->
         return footage.pixels(frame.to_rig(points_m), time_s)
 
     def pictures() -> Iterator[tuple[float, Image]]:
-        for video_s, seen in excerpt(
-            footage.path, *map(footage.video_s, (result.run.start_s, result.run.end_s))
-        ):
-            image, time_s = seen.copy(), footage.rig_s(video_s)
+        for time_s, seen in pictures_of(footage, result.run.start_s, result.run.end_s):
+            image = seen.copy()
             paint(image, partial(project, time_s), result, time_s)
-            yield video_s, image
+            yield footage.video_s(time_s), image
 
     _write(path, pictures(), None)
 

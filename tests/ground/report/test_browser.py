@@ -102,6 +102,13 @@ def test_a_gap_has_no_speed_and_a_run_without_video_still_plays(page):
     page.wait_for_function("() => player.time > 3.2")
 
 
+def test_links_lead_to_the_next_run_and_back_to_the_list(page):
+    page.locator("#run-1").get_by_text("Next").tap()
+    page.locator("#run-2").get_by_text("All runs").tap()
+    expect(page.locator("nav")).to_be_in_viewport()
+    expect(page.locator("nav tr.current")).to_contain_text("Run 2")
+
+
 def test_a_tapped_pole_is_found_where_it_stands(page, day, tmp_path):
     page.evaluate("player.seek(4.05)")
     settle(page)

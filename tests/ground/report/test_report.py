@@ -1,5 +1,6 @@
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,9 +90,30 @@ def test_clips_are_kept_until_the_line_changes(day, monkeypatch):
     assert own.exists()
 
 
-def test_a_video_that_has_gone_is_noted(day):
+def test_clips_outlive_their_videos(day, tmp_path):
+    write_report(day)
     shutil.rmtree(read_fused(day).shoot)
-    assert "2 of the shoot&#39;s videos are no longer" in words(write_report(day))
+    assert "data:video/mp4" in write_report(day, overwrite=True).read_text(encoding="utf-8")
+    assert "2 of the shoot&#39;s videos were not found" in words(write_report(day, tmp_path / "anew"))
+
+
+def test_a_video_smaller_than_its_lens_is_cut_at_the_same_place(day):
+    fused = read_fused(day)
+    days.store(day, replace(fused, footage=[replace(one, lens=lines.LENS) for one in fused.footage]))
+    write_report(day)
+    with open_source(next((day / "clips").glob("*.mp4"))) as source:
+        assert days.dot(list(source)[12].image, 1) == pytest.approx((0.5, 0.5), abs=0.02)
+
+
+def test_time_behind_leaves_out_the_run_out_and_says_when_it_is_of_a_part(tmp_path):
+    time_s = np.arange(0, 24, 0.02)
+    gliding = lines.weave(np.interp(time_s, [0, 16, 24], [0, 240, 300]), start_s=30)
+    lost = lines.weave(start_s=60)[:400]
+    days.store(tmp_path, lines.fused_of(lines.weave(), gliding, lost, marks=lines.poles(9)))
+    text = words(write_report(tmp_path, against="1"))
+    assert re.search(r"Run 2 13\.3\d ±\S+ \+0\.00 ", text)
+    assert re.search(r"Run 3 \(\+0\.00\) .*? 5 of 9 4 ", text)
+    assert "Course time is from gate01 to gate09. A time in brackets" in text
 
 
 def test_without_a_scale_nothing_is_in_metres(tmp_path):

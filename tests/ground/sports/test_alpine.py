@@ -144,12 +144,33 @@ def test_a_wider_line_at_the_same_speed_loses_by_line():
     assert np.nanmax(np.abs(comparison.left_m)) == pytest.approx(2, abs=0.05)
 
 
+def test_the_fastest_run_is_that_with_the_least_course_time():
+    time_s = np.arange(0, 22, 0.02)
+    # It leads by a second until the last gate but one, and then loses two.
+    fading = weave(np.interp(time_s, [0, 16.5, 20.2, 22], [0, 262.5, 287.5, 300]))
+    analysis = analyse(fused_of(fading, weave(), weave()[:500], marks=poles()))
+    assert analysis.timed == ("gate01", "gate12")
+    times_s = [result.course_s and result.course_s.value for result in analysis.runs]
+    assert times_s == [pytest.approx(19.4, abs=0.05), pytest.approx(275 / 15, abs=0.02), None]
+    assert analysis.comparisons[0].reference_id == 2
+
+
+def test_a_line_that_goes_round_and_round_has_no_splits():
+    time_s = np.arange(0, 60, 0.02)
+    laps_m = np.column_stack([40 * np.sin(time_s / 3), 20 * np.sin(time_s / 1.6), 0 * time_s])
+    analysis = analyse(fused_of(lines.line_of(time_s, laps_m)))
+    assert analysis.runs[0].splits == []
+    assert "no splits" in analysis.notes[0]
+
+
 def test_a_run_elsewhere_is_not_compared():
     line = weave()
     elsewhere = replace(line, position_enu_m=line.position_enu_m + np.array([-200, 200, 0]))[:600]
     analysis = analyse(fused_of(line, line, elsewhere, marks=poles()))
     assert [comparison.run_id for comparison in analysis.comparisons] == [2]
-    assert analysis.runs[2].splits == []
+    own = analysis.runs[2]
+    assert (own.course_s, own.splits[2].gate.name) == (None, "40 m")
+    assert own.splits[2].split_s.value == pytest.approx(40 / 15, abs=0.03)
     assert "Not compared: 1" in analysis.notes[0]
     with pytest.raises(SkytrailError, match="no runs are called 'Anna'; give one of the numbers 1, 2"):
         analyse(fused_of(line, line), reference="Anna")

@@ -93,7 +93,7 @@ document.addEventListener("click", (event) => {
   if (time) player.seek(Number(time));
   if (run) location.hash = `run-${run}`;
 });
-addEventListener("hashchange", () => { showRun(); shown.scrollIntoView(); });
+addEventListener("hashchange", () => { if (location.hash !== "#runs") { showRun(); shown.scrollIntoView(); } });
 document.body.classList.add("live");
 byId("player").hidden = false;
 showRun();
