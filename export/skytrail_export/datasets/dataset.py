@@ -50,6 +50,8 @@ class Dataset:
     samples: tuple[Sample, ...]
     are_windows: bool = False
     """The pictures are already what the detector is shown in flight, not whole frames."""
+    is_model_labelled: bool = False
+    """In whole or in part, and not corrected since."""
 
     def part(self, split: str) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == split]

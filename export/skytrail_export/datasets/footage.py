@@ -94,9 +94,9 @@ def harvest(
     if pick is not None and len(videos) > 1:
         raise SkytrailError(f"--box and --point mark the athlete of one video, and there are {len(videos)}")
     refuse_own_sources(videos, out)
-    samples, failures = [], []
+    labeller, samples, failures = _Labeller(model), [], []
     with whole_folder(out, overwrite=overwrite) as folder, stop_requests() as signals:
-        labeller, shelf = _Labeller(model), Shelf(folder, "train", NAMES)
+        shelf = Shelf(folder, "train", NAMES)
         for video, name in zip(videos, _names(videos), strict=True):
             try:
                 for frame, labels in labeller.frames(video, pick, every_s):

@@ -73,6 +73,7 @@ class Reading:
     names: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     are_windows: bool = False
+    is_model_labelled: bool = False
     labels_one_athlete: bool = False
     frames_passed_over: int = 0
     _lines: dict[tuple[Path, str], list[int]] = field(default_factory=dict)

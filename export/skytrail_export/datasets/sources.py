@@ -69,7 +69,11 @@ def read_sources(
             "some of these datasets are windows and some whole frames; cut the frames with --windows first"
         )
     names = [name for reading in readings for name in reading.names]
-    dataset = Dataset(*_merged(names, samples, renames or {}, len(paths) > 1), readings[0].are_windows)
+    dataset = Dataset(
+        *_merged(names, samples, renames or {}, len(paths) > 1),
+        readings[0].are_windows,
+        any(reading.is_model_labelled for reading in readings),
+    )
     problems = [problem for reading in readings for problem in reading.problems]
     return Found(dataset, problems, partly_labelled, sum(reading.frames_passed_over for reading in readings))
 

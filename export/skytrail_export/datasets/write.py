@@ -25,6 +25,8 @@ from skytrail_export.datasets.dataset import (
 )
 from skytrail_export.datasets.splits import with_videos
 from skytrail_export.datasets.store import (
+    CREDIT_KEY,
+    MODEL_LABELLED,
     WINDOWS_KEY,
     YAML_NAME,
     Shelf,
@@ -117,9 +119,9 @@ class _Writer:
         self._dataset = with_videos(dataset) if self._windows or augment.flips else dataset
 
     def describe(self, path: Path, parts: dict[str, str]) -> None:
-        write_yaml(
-            path, self._dataset.names, parts, **{WINDOWS_KEY: self._dataset.are_windows or self._windows > 0}
-        )
+        credit = {CREDIT_KEY: MODEL_LABELLED} if self._dataset.is_model_labelled else {}
+        are_windows = self._dataset.are_windows or self._windows > 0
+        write_yaml(path, self._dataset.names, parts, **{WINDOWS_KEY: are_windows}, **credit)
 
     def write(self, shelves: Sequence[Shelf], may_flip: Sequence[bool]) -> list[list[tuple[Path, bool]]]:
         """For each sample, its files and whether each is a flip."""

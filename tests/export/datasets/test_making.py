@@ -62,6 +62,9 @@ def test_frames_label_everyone_and_come_back_from_both_tools(tmp_path, video, da
         left, right = sorted(label.box for label in sample.labels)
         assert min(left.iou(runner(number)), right.iou(STANDING)) > 0.75
 
+    dataset_command("import", out, "--out", tmp_path / "again")
+    assert "labels: model-labelled" in (tmp_path / "again/data.yaml").read_text()
+
     assert "annotations/instances_default.json" in zipfile.ZipFile(out / "cvat.zip").namelist()
     tasks = json.loads((out / "label-studio.json").read_text())
     submitted = put(
@@ -150,7 +153,7 @@ def test_ctrl_c_keeps_the_frames_so_far_but_not_in_place_of_a_whole_run(tmp_path
     assert len(json.loads((tmp_path / "out/label-studio.json").read_text())) == 2
 
 
-def test_corrections_saved_over_the_models_labels_are_not_replaced(tmp_path, video, dataset_command):
+def test_what_is_being_read_is_not_replaced(tmp_path, video, dataset_command):
     dataset_command("frames", video, "--out", out := tmp_path / "out")
     copy = shutil.copytree(out / "images", tmp_path / "copy")
     for arguments in (["import", out / "cvat.zip", "--images", copy], ["frames", out / "images/train"]):

@@ -35,6 +35,7 @@ def read_described(reading: Reading, path: Path) -> Iterator[Entry]:
     content = _description(path)
     reading.names, reading.are_windows = _names(path, content["names"]), content.get(WINDOWS_KEY) is True
     if content.get(CREDIT_KEY) == MODEL_LABELLED:
+        reading.is_model_labelled = True
         reading.warn(Spot(path), "these are the model's labels; for corrected ones, name the tool's export")
     base = path.parent / str(content.get("path") or "")
     listed: dict[Path, Path] = {}
