@@ -20,9 +20,12 @@ _COMPLETE_SHARE = 0.9
 def fastest(
     passages: Mapping[int, Passage], clean: Collection[int], times: Mapping[int, Measure], course: Course
 ) -> int:
-    """Among the runs that went about as far as any: by their course `times`, or failing those, over the
-    stretch that they share. One that is not `clean` has missed a gate, and comes after all that are.
+    """By course `times`. Failing those, over the stretch shared by the runs that went about as far as any.
+
+    One that is not `clean` has missed a gate, and comes after all that are.
     """
+    if timed := [id for id in passages if id in times]:
+        return min(timed, key=lambda id: (id not in clean, times[id].value))
     most_m = max(run.covered_m(course) for run in passages.values())
     complete = {id: run for id, run in passages.items() if run.covered_m(course) >= _COMPLETE_SHARE * most_m}
     firsts_m, lasts_m = zip(*(run.span_m for run in complete.values()), strict=True)
@@ -34,10 +37,7 @@ def fastest(
             np.ptp(run.line.time_s[np.searchsorted(run.reached_m, ends_m).clip(max=len(run.line) - 1)])
         )
 
-    return min(
-        complete,
-        key=lambda id: (id not in clean, id not in times, times[id].value if id in times else elapsed_s(id)),
-    )
+    return min(complete, key=lambda id: (id not in clean, elapsed_s(id)))
 
 
 def compare(
