@@ -19,7 +19,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", help=f"any of: {'; '.join(KINDS)}")
     parser.add_argument("--first", type=int, default=100, help="the first seed")
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
     print(f"| Scene | {' | '.join(COLUMNS)} | median m | median ms |")
     for kind in options.kinds or KINDS:
