@@ -86,7 +86,7 @@ class TeamSettings(Table):
     strong_score: Share = 0.43
     weak_evidence: Weight = 4.2
     """What a weaker detection needs."""
-    birth_score: Share = 0.5
+    birth_score: Share = 0.6
     birth_overlap: Share = 0.89
     """A detection with more than this IoU with a tracked one starts no track."""
     proof_s: Positive = 0.031
