@@ -1,7 +1,6 @@
 """The small-target network against the plain one: accuracy on the test split, and time for a window.
 
-    python benchmarks/detector_networks.py ../shared/data/detect/ski --seeds 10 --workers 10
-    python benchmarks/detector_networks.py runs/simulated --scratch tiny --epochs 10 --batch 128 --seeds 3
+    python benchmarks/detector_networks.py ../shared/data/detect/ski --seeds 10 --workers 15
 
 Figures are means over the seeds, with standard errors.
 """

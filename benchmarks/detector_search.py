@@ -1,6 +1,6 @@
 """Searches of the detector's hyper-parameters with equal budgets, scored on pictures that they never saw.
 
-    python benchmarks/detector_search.py ../shared/data/detect/ski --seeds 10 --workers 15
+    python benchmarks/detector_search.py ../shared/data/detect/ski --seeds 5 --workers 15
 
 Figures are means over the seeds, with standard errors. A gain is over the defaults, seed by seed.
 """
