@@ -10,7 +10,8 @@ from skytrail_ground.station import wire
 
 COOKIE = "skytrail-station"
 
-_COOKIE_LASTS_S = 24 * 3600
+_COOKIE_LASTS_S = 365 * 24 * 3600
+"""It must not run out while the drone flies."""
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import time
+import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -36,7 +36,7 @@ class _Tap(BaseModel):
 
 
 class _Press(BaseModel):
-    press: float = Field(default_factory=time.monotonic)
+    press: str = Field(default_factory=secrets.token_hex, max_length=64)
 
 
 class _Naming(BaseModel):
@@ -70,7 +70,7 @@ class _Pages:
 
     def __init__(self, live: Live) -> None:
         self._live = live
-        self._stops: dict[float, asyncio.Task[None]] = {}
+        self._stops: dict[str, asyncio.Task[None]] = {}
         self._open: list[set[web.WebSocketResponse]] = []
 
     def socket(
@@ -96,16 +96,21 @@ class _Pages:
         await asyncio.gather(*(one.close(code=WSCloseCode.GOING_AWAY) for each in self._open for one in each))
 
     async def states(self, socket: web.WebSocketResponse) -> None:
+        """A stop comes this way too, so that it gets through whenever the page looks live."""
         due_s = 0.0
-        while await _is_asked(socket):
+        while (message := await socket.receive(_PAGE_SILENT_S)).type is WSMsgType.TEXT:
+            if message.data.startswith("stop ") and self._live.drone:
+                self._press(message.data.removeprefix("stop "))
             await asyncio.sleep(due_s - self._live.now_s())
             due_s = self._live.now_s() + 1 / STATE_HZ
-            await socket.send_json(plain(self._live.state()))
+            if message.data == "?":
+                stopped = [press for press, stop in self._stops.items() if _is_confirmed(stop)]
+                await socket.send_json(plain(self._live.state() | {"stopped": stopped}))
 
     async def pictures(self, socket: web.WebSocketResponse) -> None:
         """A line of JSON and a JPEG, or nothing if no picture came for a while."""
         live, sent = self._live, None
-        while await _is_asked(socket):
+        while (await socket.receive(_PAGE_SILENT_S)).type is WSMsgType.TEXT:
             asked_s, picture = live.now_s(), None
             while picture in (None, sent) and live.now_s() - asked_s < _PICTURE_WAIT_S:
                 await asyncio.sleep(_PICTURE_POLL_S)
@@ -135,12 +140,9 @@ class _Pages:
         return web.json_response(plain(self._live.day()))
 
     async def stop(self, request: web.Request) -> web.StreamResponse:
-        """A page asks again about one press until it is confirmed, and that starts no second stop."""
-        press = (await _body(request, _Press)).press
-        if press not in self._stops:
-            self._stops = dict([*self._stops.items()][-MAX_PAGES:]) | {press: self._drone().stop()}
-        done, _ = await asyncio.wait([self._stops[press]], timeout=_STOP_ANSWERED_S)
-        return web.json_response({"confirmed": any(not stop.cancelled() for stop in done)})
+        stop = self._press((await _body(request, _Press)).press)
+        await asyncio.wait([stop], timeout=_STOP_ANSWERED_S)
+        return web.json_response({"confirmed": _is_confirmed(stop)})
 
     async def pick(self, request: web.Request) -> web.StreamResponse:
         tap = await _body(request, _Tap)
@@ -153,14 +155,20 @@ class _Pages:
             raise web.HTTPNotFound
         return web.json_response({})
 
+    def _press(self, press: str) -> asyncio.Task[None]:
+        """A page repeats one press until it is confirmed, and that starts no second stop."""
+        if press not in self._stops:
+            self._stops = dict([*self._stops.items()][-MAX_PAGES:]) | {press: self._drone().stop()}
+        return self._stops[press]
+
     def _drone(self) -> Drone:
         if self._live.drone is None:
             raise web.HTTPConflict(text="The station was started without --drone.")
         return self._live.drone
 
 
-async def _is_asked(socket: web.WebSocketResponse) -> bool:
-    return (await socket.receive(_PAGE_SILENT_S)).type is WSMsgType.TEXT
+def _is_confirmed(stop: asyncio.Task[None]) -> bool:
+    return stop.done() and not stop.cancelled()
 
 
 async def _body(request: web.Request, kind: type[_Body]) -> _Body:

@@ -4,6 +4,8 @@ FFmpeg's own RTP reader is not used: it counts time from the first packet, and a
 """
 
 import asyncio
+import math
+import re
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -28,6 +30,9 @@ _SEVERAL_UNITS, _PART_OF_A_UNIT, _FIRST_PART = 24, 28, 0x80
 _START_CODE = b"\0\0\0\1"
 _OLDEST_S, _EARLIEST_S = 5.0, 0.2
 _QUEUED_PICTURES = 8
+_KEY_FRAME = re.compile(b"\0\0\0\1[\x25\x45\x65]")
+_MOST_MISSED_S = 0.15
+"""Since the last key frame. The decoder covers a loss with old content, which would pass for new."""
 
 
 class Picture(NamedTuple):
@@ -35,6 +40,13 @@ class Picture(NamedTuple):
     time_s: float
     """On the drone's clock."""
     jpeg: bytes
+
+
+class _Coded(NamedTuple):
+    session: int
+    time_s: float
+    units: bytes
+    is_current: bool
 
 
 class Receiver(asyncio.DatagramProtocol):
@@ -47,7 +59,8 @@ class Receiver(asyncio.DatagramProtocol):
         self._drone, self._now_s, self._record = drone, now_s, record
         self._session, self._ticks = 0, 0
         self._packets: dict[int, bytes] | None = None
-        self._decoding = Background[tuple[int, float, bytes]](self._decode, _QUEUED_PICTURES)
+        self._missed_s, self._finished_s, self._next_number = math.inf, 0.0, 0
+        self._decoding = Background[_Coded](self._decode, _QUEUED_PICTURES)
 
     def datagram_received(self, data: bytes, _: object) -> None:
         if not (status := self._drone.status) or not _HEADER.size + 2 <= len(data) <= MAX_PACKET_BYTES:
@@ -59,31 +72,42 @@ class Receiver(asyncio.DatagramProtocol):
         if not (is_ours and -_EARLIEST_S < (now - ticks) / RTP_HZ < _OLDEST_S):
             return
         if ticks > self._ticks or status.session != self._session:
-            self._finish()
+            self._finish(has_end=False)
             self._session, self._ticks, self._packets = status.session, ticks, {}
         if ticks == self._ticks and self._packets is not None and len(self._packets) < MAX_PACKETS:
             self._packets[number] = data[_HEADER.size :]
             if kind & _LAST_OF_PICTURE:
-                self._finish()
+                self._finish(has_end=True)
 
     def connection_lost(self, _: Exception | None) -> None:
         self._decoding.close()
 
-    def _finish(self) -> None:
+    def _finish(self, *, has_end: bool) -> None:
         packets, self._packets = self._packets, None
         if packets:
             first = next(iter(packets))
             order = sorted(packets, key=lambda number: (number - first + 2**15) % 2**16)
             units = b"".join(part for number in order for part in _unpacked(packets[number]))
-            self._decoding.offer((self._session, self._ticks / RTP_HZ, units))
+            time_s, is_whole = self._ticks / RTP_HZ, has_end and (order[-1] - order[0]) % 2**16 < len(order)
+            step_s = abs(time_s - self._finished_s)
+            if is_whole and _KEY_FRAME.search(units):
+                self._missed_s = 0.0
+            elif not is_whole or order[0] != self._next_number:
+                self._missed_s += step_s
+            if not self._decoding.offer(
+                _Coded(self._session, time_s, units, self._missed_s <= _MOST_MISSED_S)
+            ):
+                self._missed_s = math.inf
+            self._finished_s, self._next_number = time_s, (order[-1] + 1) % 2**16
 
-    def _decode(self, pictures: Iterator[tuple[int, float, bytes]]) -> None:
+    def _decode(self, pictures: Iterator[_Coded]) -> None:
         codec = av.CodecContext.create("h264", "r")
         codec.options, codec.thread_count = {"max_pixels": str(MAX_PIXELS)}, 1
-        for session, time_s, units in pictures:
-            # After a loss the picture is smeared, or missing, until the next key frame.
+        for session, time_s, units, is_current in pictures:
             with suppress(av.FFmpegError):
                 for frame in codec.decode(av.Packet(units)) if units else ():
+                    if not is_current:
+                        continue
                     image = np.asarray(frame.to_ndarray(format="bgr24"), np.uint8)
                     jpeg = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
                     self.newest = Picture(session, time_s, jpeg.tobytes())

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from skytrail.arrays import Floats
 from skytrail.results import whole_file
@@ -98,7 +98,10 @@ class Runs:
             await child.wait()
         if child.returncode:
             return said.decode(errors="replace").strip().rpartition("\n")[2] or "it was killed"
-        self.merge(TypeAdapter(list[LiveRun]).validate_json(found), until_s)
+        try:
+            self.merge(TypeAdapter(list[LiveRun]).validate_json(found.strip().rpartition(b"\n")[2]), until_s)
+        except ValidationError:
+            return "its list of runs could not be read"
         return ""
 
     def _list(self, runs: list[LiveRun]) -> None:

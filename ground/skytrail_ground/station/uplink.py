@@ -35,8 +35,8 @@ class Uplink:
     def add(self, captured_s: float, people: list[wire.Person]) -> None:
         """Call with every frame, even an empty one."""
         self._filmed_s = time.monotonic()
-        if people:
-            self._unsent.append((captured_s, people[: wire.MAX_PEOPLE]))
+        with suppress(ValidationError):  # Nobody, or a box that the station would not take.
+            self._unsent.append(wire.SEEN.validate_python((captured_s, people[: wire.MAX_PEOPLE])))
             self._more.set()
 
     async def run(self, name: str, size: tuple[int, int], lens: Camera | None) -> None:

@@ -25,6 +25,7 @@ _Length = Annotated[float, Field(ge=0.1, le=MAX_SIDE_PX)]
 Person: TypeAlias = tuple[_Place, _Place, _Length, _Length, Annotated[int, Field(ge=0, lt=2**53)]]
 """The box's centre, its width and height, and the track."""
 Seen: TypeAlias = tuple[_Time, Annotated[list[Person], Field(min_length=1, max_length=MAX_PEOPLE)]]
+SEEN: TypeAdapter[Seen] = TypeAdapter(Seen)
 
 
 class _Message(BaseModel):

@@ -22,6 +22,7 @@ PICK_WITHIN_S = 1.5
 
 _ASKED_LASTS_S = 3.0
 _STATUS_APART_S, _SIGHTS_APART_S, _LENS_APART_S = 0.05, 0.06, 1.0
+_PLACE_LASTS_S, _HEALTH_LASTS_S = 1.0, 5.0
 _NOWHERE = (math.nan,) * 3
 
 
@@ -93,9 +94,11 @@ class Station:
         if now_s - self._status_s < _STATUS_APART_S or (vehicle := self._telemetry()) is None:
             return
         self._status_s, commands, place = now_s, self._commands, _NOWHERE
-        if vehicle.origin and vehicle.position_ned_m.age_s(now_s) < 1.0:
+        is_placed = vehicle.position_ned_m.age_s(now_s) < _PLACE_LASTS_S
+        if vehicle.origin and is_placed:
             place = vehicle.origin.geodetic(vehicle.position_ned_m.values[-1]).tolist()
-        battery = vehicle.battery and vehicle.battery.remaining
+        charge, gnss = vehicle.battery, vehicle.gnss
+        battery = charge.remaining if charge and now_s - charge.time_s < _HEALTH_LASTS_S else None
         status = Status(
             self._session,
             now_s,
@@ -104,10 +107,10 @@ class Station:
             commands.hold.name.encode() if commands.hold else b"",
             commands.velocity is not None,
             commands.tracking.picked,
-            vehicle.gnss.fix if vehicle.gnss else 0,
+            gnss.fix if gnss and now_s - gnss.time_s < _HEALTH_LASTS_S else 0,
             math.nan if battery is None else battery,
             *place,
-            vehicle.height_m,
+            vehicle.height_m if is_placed else math.nan,
             vehicle.heading_rad.values[-1][0] if vehicle.heading_rad else math.nan,
         )
         tunnel.send(self._writer, status)

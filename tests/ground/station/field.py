@@ -141,7 +141,7 @@ class Drone(ToldTracker):
         self._noise = np.random.default_rng(2)
 
     def step(self, frame, camera_motion=None):
-        self.box = Box(self._x - 9, 90, 18, 40)
+        self.box = Box(frame.number - 9, 90, 18, 40)
         if self.picks:
             self.misses_px.append(math.dist(self.picks.pop(), self.box.centre))
         return super().step(frame, camera_motion)
@@ -149,10 +149,10 @@ class Drone(ToldTracker):
     def read(self, _):
         time.sleep(0.05)
         now_s, image = time.monotonic(), self._snow.copy()
-        self._x = 320 + round(200 * math.sin(now_s / 2))
-        cv2.ellipse(image, (self._x, 110), (9, 20), 10, 0, 360, (30, 30, 200), -1)
+        x = 320 + round(200 * math.sin(now_s / 2))
+        cv2.ellipse(image, (x, 110), (9, 20), 10, 0, 360, (30, 30, 200), -1)
         image[-20:] = self._noise.integers(200, 240)
-        return Frame(1, now_s, image) if self.is_filming else None
+        return Frame(x, now_s, image) if self.is_filming else None  # Its number tells `step` where they are.
 
     @contextmanager
     def flying(self):

@@ -107,7 +107,7 @@ def test_a_delayed_or_replayed_tap_is_refused_and_garbage_changes_nothing(page, 
         taps = []
         page.on("request", lambda sent: sent.url.endswith("/pick") and taps.append(sent.post_data_json))
         pick(page, drone)
-        wait_for(lambda: b"true" in station.ask("/stop", {"press": 1}).body)
+        wait_for(lambda: b"true" in station.ask("/stop", {"press": "1"}).body)
         with socket.socket(type=socket.SOCK_DGRAM) as noise:
             for size in range(0, 2000, 7):
                 noise.sendto(np.random.default_rng(size).bytes(size), ("127.0.0.1", int(drone.video[10:])))
@@ -125,6 +125,7 @@ def test_a_stop_that_nobody_hears_says_so_and_is_kept_up_until_the_drone_is_back
     expect(page.locator("#why")).to_contain_text("drone")
     expect(page.locator("#headline")).to_have_text("State unknown")
     expect(page.locator("#link")).to_have_text("Lost")
+    page.route("**/stop", lambda route: route.abort())  # The socket alone must do.
     page.locator("#stop").tap()
     expect(page.locator("#headline")).to_have_text("STOP NOT CONFIRMED")
     with drone.flying():

@@ -1,5 +1,5 @@
 // The state, the stop button and the runs. What is not fresh is blanked, by this page's own clock.
-import { byId, keepAsking, request, setText } from "./link.js";
+import { byId, keepAsking, request, setText, tell } from "./link.js";
 import { drawMap, fitMap } from "./map.js";
 import { checkPicture } from "./picture.js";
 
@@ -108,8 +108,17 @@ async function stop() {
   if (stopPressedMs !== null) return;
   stopPressedMs = performance.now();
   draw();
-  const press = Math.random();
-  while (!(await request("/stop", UNCONFIRMED_MS, { press }))?.confirmed) await new Promise((go) => setTimeout(go, 100));
+  // By two ways, since either may be blocked.
+  const press = String(Math.random());
+  let confirmed = false, posting = false;
+  while (!confirmed && !state?.stopped.includes(press)) {
+    tell("/state", `stop ${press}`);
+    if (!posting) {
+      posting = true;
+      request("/stop", UNCONFIRMED_MS, { press }).then((answer) => { [confirmed, posting] = [answer?.confirmed, false]; });
+    }
+    await new Promise((go) => setTimeout(go, 100));
+  }
   [stopPressedMs, stopConfirmedMs] = [null, performance.now()];
 }
 
