@@ -15,7 +15,7 @@ from skytrail.errors import SkytrailError
 from skytrail.flight.commands import STILL, Commands, Hold
 from skytrail.flight.freeze import FreezeWatch
 from skytrail.flight.pose import Carrier, Viewpoint
-from skytrail.flight.recall import Recall
+from skytrail.flight.recall import Recall, vouch_for
 from skytrail.flight.rehearsal import rehearse
 from skytrail.flight.safety import MAX_STEP_GAP_S
 from skytrail.flight.step import Decision, Inputs, Setup, Step
@@ -176,7 +176,7 @@ class Loop:
             return Order(0, frame.time_s, follow=True)
         if order is None or order.number == self._obeyed or (order.follow and frame is None):
             return None
-        if order.follow and frame and order.picture_s is None:
+        if order.follow and frame:
             self._tracker.choose(order.in_pixels(frame.image.shape[1], frame.image.shape[0]))
         else:
             self._tracker.release()
@@ -191,12 +191,26 @@ class Loop:
 
     def _track(self, frame: Frame, motion: Floats | None, order: Order | None) -> tuple[Target, str | None]:
         try:
-            if order and order.picture_s is not None and isinstance(order.where, Point):
-                x, y = self._recall.carried(order.where, order.picture_s, frame.image)
-                self._tracker.choose(Point(x * frame.image.shape[1], y * frame.image.shape[0]))
+            if order and order.picture_s is not None:
+                return self._catch_up(order.picture_s, frame), None
             return self._tracker.step(frame, motion), None
         except SkytrailError as refusal:
             # A tap that misses must not end the flight, but a recording's first frame never comes again.
             if not self.setup.live and not (order and order.number):
                 raise
             return Target(frame.number, frame.time_s, State.LOST), str(refusal)
+
+    def _catch_up(self, picture_s: float, frame: Frame) -> Target:
+        """Make the pick in the picture that was tapped, and track from there to this frame."""
+        latency_s = self.setup.camera_latency_s if self.setup.live else 0.0
+        try:
+            targets = [
+                self._tracker.step(Frame(each.number, each.time_s - latency_s, each.image))
+                for each in self._recall.between(picture_s, frame.time_s + latency_s)
+            ]
+            targets.append(self._tracker.step(frame))
+            vouch_for(targets)
+        except SkytrailError:
+            self._tracker.release()
+            raise
+        return targets[-1]

@@ -50,7 +50,10 @@ class Tracker:
         _warm_up()
 
     def choose(self, pick: Box | Point | None) -> None:
-        """Let go of the athlete, and pick anew in the next frame. If that pick is refused, stay idle."""
+        """Let go of the athlete, and pick anew in the next frame. If that pick is refused, stay idle.
+
+        That frame may be older than the last, to catch up from a picture that someone chose a while ago.
+        """
         if not (pick is None or isinstance(pick, Box | Point)):
             raise SkytrailError(f"the pick must be a skytrail.Box, a skytrail.Point or None, not {pick!r}")
         self.release()
@@ -89,6 +92,8 @@ class Tracker:
         return Target(frame.number, frame.time_s, state, box, confidence, neighbours, homography)
 
     def _scene(self, frame: Frame, telemetry: Floats | None) -> Scene:
+        if self._is_choosing and self._pick and self._previous and frame.time_s < self._previous.time_s:
+            self._previous = self._overview = None
         image, previous = frame.image, self._previous or frame
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise SkytrailError(f"frame {frame.number} is not a height x width x 3 array of uint8")

@@ -1,42 +1,80 @@
-import cv2
+"""A tap on a picture that is a second old, through the loop and the real tracker."""
+
 import numpy as np
 import pytest
 
 from skytrail.camera.frame import Frame
 from skytrail.errors import SkytrailError
-from skytrail.flight.recall import Recall
+from skytrail.flight.commands import STILL
+from skytrail.flight.loop import assemble
+from skytrail.flight.recall import Recall, vouch_for
+from skytrail.flight.step import Setup
+from skytrail.flight.telemetry import Order
 from skytrail.geometry.box import Point
+from skytrail.track.target import State, Target
+from skytrail.track.tracker import Tracker
+from tests.onboard.flight.test_loop import Bench
+from tests.onboard.track.stage import RACER, SIZE, FigureDetector, figure_box, picture
 
-SNOW = cv2.resize(np.random.default_rng(1).integers(205, 235, (40, 90, 3), np.uint8), (2400, 720))
-
-
-def picture(time_s, *, pan_px_s, run_px_s):
-    """An athlete, and someone dressed alike who arrives where the athlete was."""
-    image = SNOW[:, round(pan_px_s * time_s) :][:, :1280].copy()
-    for x in (500 + run_px_s * time_s, 500 + run_px_s * (time_s - 1)):
-        cv2.ellipse(image, (round(x), 360), (9, 22), 15, 0, 360, (40, 40, 190), -1)
-        cv2.circle(image, (round(x) + 5, 336), 6, (30, 30, 30), -1)
-    return image
+TAPPED, NOW = 5, 20
 
 
-def recalled(seconds, **motion):
-    recall = Recall()
-    for number, time_s in enumerate(np.arange(0, seconds, 1 / 15)):
-        recall.keep(Frame(number, time_s, picture(time_s, **motion)))
-    return recall
+def tap(places_px, at=(200, 180), unsent=()):
+    """The commands at the pick and a frame on. `places_px(seconds)` counts from the tapped picture."""
+    bench, recall, commands = Bench(), Recall(), []
+    setup, tracker = Setup(camera_latency_s=0.1), Tracker(FigureDetector())
+    loop = assemble(setup, tracker=tracker, link=bench, clock=lambda: bench.now_s, recall=recall)
+    for number in range(NOW + 2):
+        bench.now_s, figures = number / 15, places_px((number - TAPPED) / 15)
+        frame = Frame(number, bench.now_s, picture([(figure_box(*place), RACER) for place in figures]))
+        if number == NOW:
+            bench.changes["order"] = Order(1, bench.now_s, True, Point(*np.divide(at, SIZE)), TAPPED / 15)
+        commands.append(loop.turn(frame)[1].commands)
+        if number not in unsent:
+            recall.keep(frame)
+    return commands[NOW:]
 
 
-@pytest.mark.parametrize(("pan_px_s", "run_px_s"), [(0, 150), (200, -200), (400, 0), (100, 250)])
-def test_a_tap_is_carried_with_the_person_and_not_left_to_whoever_comes_next(pan_px_s, run_px_s):
-    motion = {"pan_px_s": pan_px_s, "run_px_s": run_px_s}
-    x, y = recalled(1.0, **motion).carried(Point(502 / 1280, 0.51), 0.0, picture(1.0, **motion))
-    assert (x * 1280, y * 720) == pytest.approx((502 + run_px_s, 367), abs=7)
+def one_after_another(time_s):
+    return [(200 + 150 * time_s, 180), (50 + 150 * time_s, 180)]
 
 
-def test_a_forgotten_picture_and_someone_who_has_left_are_refused():
-    motion = {"pan_px_s": 0, "run_px_s": 350}
-    recall, now = recalled(2.6, **motion), picture(2.6, **motion)
+def test_a_tap_stays_with_the_person_and_is_not_left_to_whoever_comes_next():
+    for commands, x_px in zip(tap(one_after_another, (207, 200)), (350, 360), strict=True):
+        assert np.multiply(commands.tracking.box.centre, SIZE) == pytest.approx((x_px, 180), abs=4)
+
+
+@pytest.mark.parametrize(
+    ("places_px", "changes", "cause"),
+    [
+        (lambda time_s: [(50 + 150 * time_s, 180)], {}, "no person found"),
+        (lambda time_s: [(200 - 300 * time_s, 180), (550 + 30 * time_s, 80)], {}, "lost sight"),
+        (one_after_another, {"unsent": range(TAPPED + 1)}, "too old"),
+        (one_after_another, {"unsent": range(8, 16)}, "pictures are missing"),
+    ],
+)
+def test_a_tap_that_cannot_be_followed_up_picks_nobody(places_px, changes, cause):
+    refused, after = tap(places_px, **changes)
+    assert cause in refused.notice
+    assert (refused.velocity, after.velocity) == (STILL, STILL)
+    assert (refused.tracking.picked, after.tracking.picked, after.tracking.box) == (False, False, None)
+
+
+def test_someone_who_crosses_a_moving_athlete_spoils_the_pick_but_a_starter_beside_them_does_not():
+    def passing(*xs_px):
+        return [Target(1, 0.0, State.TRACKING, figure_box(x, 90), 1.0, (figure_box(108, 90),)) for x in xs_px]
+
+    vouch_for(passing(100, 101, 102))
+    vouch_for(passing(10, 40, 70))
+    with pytest.raises(SkytrailError, match="someone crossed"):
+        vouch_for(passing(70, 100, 130))
+
+
+@pytest.mark.parametrize(("size", "rate", "kept_s"), [((1080, 1920), 30, 2), ((2160, 3840), 15, 1)])
+def test_memory_and_the_catching_up_are_bounded(size, rate, kept_s):
+    recall, image = Recall(), np.broadcast_to(np.uint8(0), (*size, 3))
+    for number in range(5 * rate):
+        recall.keep(Frame(number, number / rate, image))
+    assert len(recall.between(5.0 - kept_s, 5.0)) == 15 * kept_s
     with pytest.raises(SkytrailError, match="too old"):
-        recall.carried(Point(0.5, 0.5), 0.2, now)
-    with pytest.raises(SkytrailError, match="lost sight"):
-        recall.carried(Point(1200 / 1280, 0.5), 2.0, now)
+        recall.between(4.8 - kept_s, 5.0)
