@@ -49,7 +49,7 @@ class Telemetry:
     def unusable(self) -> str | None:
         """Why it cannot be a view."""
         if np.isnan(self._all.latitude_deg).all():
-            return "its .srt has no position: the drone had no GNSS fix, or is one that writes none"
+            return "its .srt has no position: it is empty, or the drone had no GNSS fix or writes none"
         if np.isnan(self._all.yaw_deg).all():
             return f"its .srt has no gimbal angles to say where the camera looked{self._other_use()}"
         if len(self._cues.time_s) > 1:

@@ -59,6 +59,8 @@ def read_cues(path: Path) -> Cues:
     # All that matters is ASCII; only the degree sign is not.
     blocks = _NEXT_CUE.split(path.read_text(encoding="utf-8-sig", errors="replace"))
     cues = Cues(*np.reshape([_cue(block) for block in blocks if block.strip()], (-1, len(Cues._fields))).T)
+    if not len(cues.time_s):  # What a drone leaves when it loses power.
+        return cues
     if np.isnan(cues.clock_s).all() and np.isnan(cues.step_deg).all():
         raise SkytrailError(
             f"{path} holds no DJI telemetry as UTF-8 text; if it is mere subtitles, remove it"

@@ -40,7 +40,7 @@ def _against_time(
 
 def _reach(y: Floats, sigma: Floats) -> Floats:
     """The band at its usual width, so that one bad moment does not flatten the line."""
-    return np.add.outer(y, np.array([-2, 2]) * np.nanmedian(sigma))
+    return np.asarray(np.add.outer(y, np.array([-2, 2]) * np.nanmedian(sigma)))
 
 
 def _speed(view: RunView) -> Chart:

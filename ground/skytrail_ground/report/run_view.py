@@ -11,6 +11,7 @@ from skytrail_ground.fusion.trajectory import GAP_S
 from skytrail_ground.sports.results import Analysis, Comparison, RunAnalysis
 
 KM_H = 3.6
+_SLOW_SHARE = 0.15
 _TURBO = cv2.applyColorMap(np.linspace(20, 240, 16).astype(np.uint8)[:, None], cv2.COLORMAP_TURBO)
 SPEED_COLOURS = [f"#{red:02x}{green:02x}{blue:02x}" for blue, green, red in _TURBO[:, 0]]
 """From slow to fast."""
@@ -28,11 +29,10 @@ class SpeedScale:
 
     @classmethod
     def of(cls, analysis: Analysis) -> "SpeedScale":
-        speeds = np.concatenate([result.run.trajectory.speed_m_s for result in analysis.runs])
-        top = max(float(speeds.max()), 1e-9)
-        low = min(
-            float(np.percentile(speeds, 20)), 0.7 * top
-        )  # Starting and stopping would use up the colours.
+        speeds = np.sort(np.concatenate([result.run.trajectory.speed_m_s for result in analysis.runs]))
+        top, gone = max(float(speeds[-1]), 1e-9), speeds.cumsum()
+        # Starting and stopping would use up the colours, so the slowest part of the distance shares one.
+        low = min(float(speeds[gone.searchsorted(_SLOW_SHARE * gone[-1])]), 0.75 * top)
         unit, factor = ("km/h", KM_H) if analysis.frame.scale_known else ("% of top speed", 100 / top)
         return cls(unit, factor, low * factor, top * factor)
 

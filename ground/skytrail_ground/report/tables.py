@@ -173,7 +173,7 @@ def _cell(measure: Measure | None, decimals: int, factor: float = 1.0) -> Cell |
     if measure is None:
         return None
     text = f"{round(measure.value * factor, decimals) + 0.0:.{decimals}f}"
-    if not math.isfinite(measure.sigma):
+    if not 0 < measure.sigma < math.inf:
         return Cell(text)
     return Cell(
         text, f"{max(math.ceil(measure.sigma * factor * 10**decimals), 1) / 10**decimals:.{decimals}f}"

@@ -5,15 +5,13 @@ from pathlib import Path
 
 from skytrail.errors import SkytrailError
 from skytrail.results import refuse_earlier, whole_file
-from skytrail_ground.fusion.folder import read_fused
+from skytrail_ground.fusion.folder import REPORT, read_fused
 from skytrail_ground.report.clips import make_clips, remove_other_clips
 from skytrail_ground.report.page import page
 from skytrail_ground.sports import tables
 from skytrail_ground.sports.analysis import analyse
 from skytrail_ground.sports.results import Sport
 from skytrail_ground.sports.taps import TAPS_NAME, read_taps
-
-REPORT_NAME = "report.html"
 
 
 def write_report(
@@ -35,7 +33,7 @@ def write_report(
     if (out := out or folder) is None or not (folder or gpx):
         raise SkytrailError("name a folder that `skytrail fuse` wrote, or give --gpx and --out")
     fused = read_fused(folder) if folder else None
-    refuse_earlier(out, [REPORT_NAME, *tables.NAMES], overwrite=overwrite)
+    refuse_earlier(out, [REPORT, *tables.NAMES], overwrite=overwrite)
     taps = list(dict.fromkeys([*(folder.glob(TAPS_NAME) if folder else ()), *taps]))
     analysis = analyse(fused, sport=sport, gpx=gpx, taps=taps, gate_model=gate_model, reference=against)
     if not analysis.runs:
@@ -54,9 +52,9 @@ def write_report(
 
     title = (fused.shoot if fused else gpx[0]).resolve().name
     tapped = [tap for path in taps for tap in read_taps(path)]
-    with whole_file(out / REPORT_NAME) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+    with whole_file(out / REPORT) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         file.writelines(page(title, analysis, notes, clips, tapped, embedded=embedded))
         tables.write_tables(out, analysis)
     if video and not missing:
         remove_other_clips(out, clips)
-    return out / REPORT_NAME
+    return out / REPORT

@@ -1,13 +1,11 @@
 """taps.json: gates and lips that someone has pointed at in the videos."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from skytrail.errors import SkytrailError
-from skytrail.results import whole_file
 
 TAPS_NAME = "taps.json"
 MAX_TAPS = 2000
@@ -48,10 +46,3 @@ def read_taps(path: Path) -> list[Tap]:
         first = error.errors()[0]
         where = " ".join(f"number {part + 1}" if isinstance(part, int) else part for part in first["loc"])
         raise SkytrailError(": ".join(filter(None, [str(path), where, first["msg"]]))) from error
-
-
-def write_taps(path: Path, taps: Sequence[Tap]) -> None:
-    with whole_file(path) as partial:
-        partial.write_text(
-            _File(version=1, taps=list(taps)).model_dump_json(indent=2) + "\n", encoding="utf-8"
-        )

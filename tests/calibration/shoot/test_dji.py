@@ -101,3 +101,11 @@ def test_only_a_drone_that_hovered_is_offered_as_a_fixed_camera(tmp_path, step_d
     )
     (path := tmp_path / "a.srt").write_text("".join(cues))
     assert advice in Telemetry([path], [0.0]).unusable
+
+
+def test_empty_subtitles_cost_only_their_own_recording(tmp_path):
+    flown(tmp_path)
+    film(tmp_path / "mavic/later/DJI_0007.MP4", 0.3).with_suffix(".SRT").touch()
+    shoot = read_shoot(tmp_path)
+    assert len(shoot.views) == 1
+    assert "mavic/later is left out: its .srt has no position: it is empty" in " ".join(shoot.notes)

@@ -10,7 +10,9 @@ from skytrail_ground.fusion.folder import read_fused
 from skytrail_ground.report import clips
 from skytrail_ground.report.director import Director
 from skytrail_ground.report.drawing import Axis, Chart
+from skytrail_ground.report.run_view import SpeedScale
 from skytrail_ground.report.write import write_report
+from skytrail_ground.sports.analysis import analyse
 from tests.ground.report import days
 from tests.ground.sports import lines
 
@@ -142,3 +144,9 @@ def test_a_chart_breaks_at_gaps_and_keeps_both_ends_of_a_long_line():
     assert (before[0], before[-1], after[0], after[-1]) == ("0,1000", "400,600", "600,400", "1000,0")
     assert len(before + after) < 900
     assert [tick.label for tick in chart.x_ticks] == ["0", "2", "4", "6", "8", "10"]
+
+
+def test_the_colours_are_not_spent_on_setting_off():
+    down_m = np.concatenate([np.linspace(0, 1, 500) ** 2 * 75, np.arange(75.3, 600, 0.3)])
+    scale = SpeedScale.of(analyse(lines.fused_of(lines.weave(down_m, swing_m=0.0))))
+    assert (scale.low, scale.top) == pytest.approx((0.75 * 54, 54), abs=0.2)

@@ -12,7 +12,7 @@ from skytrail.detect.interface import Detections
 from skytrail.errors import SkytrailError
 from skytrail.record.video_file import VideoFile
 from skytrail_ground.sports.analysis import analyse
-from skytrail_ground.sports.taps import Tap, read_taps, write_taps
+from skytrail_ground.sports.taps import Tap, read_taps
 from tests.ground.sports.lines import ENU_FROM_SLOPE, camera, fused_of, poles, tap, taps_file, weave
 
 POLES_M = list(poles().values())
@@ -74,9 +74,8 @@ def test_bad_taps_are_named(tmp_path, change, message):
 
 
 def test_taps_come_back_as_written(tmp_path):
-    taps = [Tap(camera="Kamera Süd", time_s=1.5, x=3, y=4, name="<b>")]
-    write_taps(tmp_path / "taps.json", taps)
-    assert read_taps(tmp_path / "taps.json") == taps
+    tap = {"camera": "Kamera Süd", "time_s": 1.5, "x": 3, "y": 4, "name": "<b>"}
+    assert read_taps(lines.taps_file(tmp_path, [tap])) == [Tap(**tap)]
 
 
 class DarkBlobs:
