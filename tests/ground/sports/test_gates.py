@@ -75,7 +75,7 @@ def test_bad_taps_are_named(tmp_path, change, message):
 
 def test_taps_come_back_as_written(tmp_path):
     tap = {"camera": "Kamera Süd", "time_s": 1.5, "x": 3, "y": 4, "name": "<b>"}
-    assert read_taps(lines.taps_file(tmp_path, [tap])) == [Tap(**tap)]
+    assert read_taps(taps_file(tmp_path, [tap])) == [Tap(**tap)]
 
 
 class DarkBlobs:
