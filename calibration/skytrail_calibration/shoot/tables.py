@@ -97,7 +97,8 @@ def _tracks(path: Path, clips: Sequence[Clip]) -> Observations:
             f"{path} counts frames; put its video, or a seqinfo.ini with frameRate, beside it"
         )
     track = _track_numbers(table.columns["id"]) if "id" in table.columns else NO_TRACK
-    return Observations.of_boxes(time_s, table.numbers("x", "y", "w", "h"), track)
+    seen = table.columns.get("score", frames) != 0
+    return Observations.of_boxes(time_s, table.numbers("x", "y", "w", "h"), track)[seen]
 
 
 def _track_numbers(given: Floats) -> NDArray[np.int64]:

@@ -230,7 +230,7 @@ def report(
                 top,
                 width,
                 height,
-                athlete["score"],
+                athlete["score"] * (athlete["row"] >= 0),
                 float(athlete["row"]),
                 float(likeliest),
                 vx,

@@ -135,3 +135,9 @@ def test_the_published_flight_is_read_whole(shared):
     shoot = read_shoot(shared / "data/shoots/eth_flight3")
     assert [len(view.observations) for view in shoot.views] == [31878, 8345, 10616, 6368, 12515, 13025]
     assert list(shoot.survey.cameras) == [view.name for view in shoot.views]
+
+
+def test_boxes_that_a_tracker_only_predicted_are_no_sightings(tmp_path):
+    text = "1,1,10,20,4,8,0.9,-1,-1,-1\n2,1,11,20,4,8,0.00,-1,-1,-1\n3,1,12,20,4,8,0.8,-1,-1,-1\n"
+    [view] = shoot_of(tmp_path, {"Top/tracks.txt": text, "Top/seqinfo.ini": "[Sequence]\nframeRate=25"}).views
+    assert view.observations.time_s.tolist() == [0, 0.08]
