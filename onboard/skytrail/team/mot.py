@@ -51,6 +51,10 @@ def read_detections(path: Path, fps: float | None) -> Detections:
         raise SkytrailError(f"{path} counts frames; give their rate with --fps")
     table = read_mot(path)
     frames, boxes, scores = table.columns["frame"], table.numbers(*_BOX), table.columns.get("score")
+    if boxes[:, 3].max() <= 1:
+        raise SkytrailError(
+            f"{path} has no box over a pixel high; give pixels, and a header if there is no id"
+        )
     if scores is None or (scores == -1).all():
         scores = np.full(len(frames), _UNSCORED)
     table.refuse(~((scores >= 0) & (scores <= 1)), "the score must be from 0 to 1")

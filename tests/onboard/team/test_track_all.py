@@ -62,6 +62,11 @@ def test_a_bad_row_is_named_by_line(tmp_path, row, words):
         read_detections(write(tmp_path / "det.txt", [ROWS[0][:7], ROWS[1][:7], row]), 25)
 
 
+def test_rows_without_an_id_are_not_taken_for_flat_boxes(tmp_path):
+    with pytest.raises(SkytrailError, match="header"):
+        read_detections(write(tmp_path / "det.txt", [[row[0], *row[2:7]] for row in ROWS]), 25)
+
+
 def test_the_rate_comes_from_the_option_or_the_sequence(tmp_path):
     (tmp_path / "det").mkdir()
     path = write(tmp_path / "det" / "det.txt", ROWS)
