@@ -30,7 +30,9 @@ RED_ON_SCREEN = """() => {
 TAP_ON_RED = f"""() => {{
   const [clientX, clientY] = ({RED_ON_SCREEN})();
   const touch = {{ clientX, clientY, isPrimary: true, pointerType: "touch" }};
-  document.getElementById("picture").dispatchEvent(new PointerEvent("pointerdown", touch));
+  for (const kind of ["pointerdown", "pointerup"]) {{
+    document.getElementById("picture").dispatchEvent(new PointerEvent(kind, touch));
+  }}
 }}"""
 
 
@@ -99,6 +101,18 @@ def test_a_tap_lands_on_the_moving_athlete_and_a_stop_is_confirmed(page, drone, 
         (view, *_) = read_shoot(station.shoot).views
     assert view.observations.pixel[:, 1] == pytest.approx(110, abs=0.01)
     assert len(view.observations)
+
+
+@pytest.mark.parametrize(("rest_ms", "slide_px"), [(700, 0), (0, 80)])
+def test_a_thumb_that_rests_on_the_picture_or_brushes_it_picks_nobody(page, rest_ms, slide_px):
+    page.reload()
+    page.mouse.move(300, 380)
+    page.mouse.down()
+    page.wait_for_timeout(rest_ms)
+    page.mouse.move(300 + slide_px, 380)
+    assert page.locator("#picked").text_content() == ""
+    page.mouse.up()
+    expect(page.locator("#picked")).to_have_text("To pick, tap briefly")
 
 
 def test_a_delayed_or_replayed_tap_is_refused_and_garbage_changes_nothing(page, drone, station):

@@ -1,15 +1,15 @@
-// The drone's picture. A pick names the picture that was under the finger, and the drone carries it forward.
+// The drone's picture. A pick names the picture that was under the finger, and the drone tracks on from there.
 import { byId, keepAsking, request, setText } from "./link.js";
 
-const STALE_MS = 800, NOTE_MS = 4000;
+const STALE_MS = 800, NOTE_MS = 4000, TAP_MS = 500, TAP_PX = 40;
 const NOTES = {
   DONE: "Picked. Check the box",
   FAILED: "Not picked. Tap the athlete again",
-  LATE: "Not picked: the picture was too old. Tap again",
+  LATE: "Tap ignored: the picture was too old",
   WAITING: "The pick was not answered. Check the box, or stop",
 };
 const canvas = byId("picture"), pen = canvas.getContext("2d");
-let shown = null, noteTimer, picking = false;
+let shown = null, touch = null, noteTimer, picking = false;
 
 const ageMs = () => (shown ? performance.now() - shown.takenMs : Infinity);
 
@@ -44,19 +44,31 @@ function note(text) {
   noteTimer = setTimeout(() => { byId("picked").hidden = true; }, NOTE_MS);
 }
 
-canvas.addEventListener("pointerdown", async (event) => {
-  if (event.button !== 0 || !event.isPrimary || picking) return;
+// A thumb that holds the tablet, or a sleeve that brushes it, must not move the drone to someone else.
+canvas.addEventListener("pointerdown", (event) => {
+  touch = event.button === 0 ? { down: event, picture: ageMs() > STALE_MS ? null : shown } : null;
+});
+
+canvas.addEventListener("pointerup", (event) => {
+  if (event.pointerId !== touch?.down.pointerId) return;
+  const { down, picture } = touch, slidPx = Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY);
+  touch = null;
+  if (event.timeStamp - down.timeStamp > TAP_MS || slidPx > TAP_PX) note("To pick, tap briefly");
+  else if (!picking) pick(down, picture);
+});
+
+async function pick({ clientX, clientY }, picture) {
   const frame = canvas.getBoundingClientRect();
   const scale = Math.min(frame.width / canvas.width, frame.height / canvas.height);
-  const x = 0.5 + (event.clientX - frame.left - frame.width / 2) / (scale * canvas.width);
-  const y = 0.5 + (event.clientY - frame.top - frame.height / 2) / (scale * canvas.height);
+  const x = 0.5 + (clientX - frame.left - frame.width / 2) / (scale * canvas.width);
+  const y = 0.5 + (clientY - frame.top - frame.height / 2) / (scale * canvas.height);
   if (x < 0 || x > 1 || y < 0 || y > 1) return;
-  if (ageMs() > STALE_MS) return note(NOTES.LATE);
+  if (!picture) return note(NOTES.LATE);
   note("Picking…");
   picking = true;
-  const answer = await request("/pick", NOTE_MS, { session: shown.session, picture_s: shown.picture_s, x, y });
+  const answer = await request("/pick", NOTE_MS, { session: picture.session, picture_s: picture.picture_s, x, y });
   picking = false;
   note(NOTES[answer?.result ?? "WAITING"]);
-});
+}
 
 keepAsking("/picture", show);
