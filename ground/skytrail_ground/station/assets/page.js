@@ -28,7 +28,8 @@ function showSafety(drone) {
 
 function showFigures({ athlete, drone }) {
   setText(byId("speed"), figure(athlete?.speed_m_s, 3.6, ""));
-  setText(byId("views"), athlete ? `from ${athlete.views} camera${athlete.views === 1 ? "" : "s"}` : "");
+  const doubt = athlete?.speed_sigma_m_s ? `± ${Math.ceil(athlete.speed_sigma_m_s * 3.6)}, ` : "";
+  setText(byId("views"), athlete ? `${doubt}${athlete.views} camera${athlete.views === 1 ? "" : "s"}` : "");
   const linked = drone?.fix !== undefined;
   setText(byId("link"), linked ? figure(drone.round_trip_s, 1000, " ms") : "Lost");
   setText(byId("battery"), figure(drone?.battery, 100, "%"));
