@@ -17,8 +17,9 @@ from tests.export.training.toy import QUICK, recipe, write_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
-PAPER = """lr0 lrf weight_decay momentum warmup_momentum warmup_epochs warmup_bias_lr cls box obj cls_pw iou_t obj_pw
-fl_gamma anchor_t hsv_s hsv_h hsv_v translate degrees scale perspective shear fliplr flipud mixup mosaic copy_paste"""
+PAPER = """lr0 lrf weight_decay momentum warmup_momentum warmup_epochs warmup_bias_lr cls box obj cls_pw
+iou_t obj_pw fl_gamma anchor_t hsv_s hsv_h hsv_v translate degrees scale perspective shear
+fliplr flipud mixup mosaic copy_paste"""
 SEARCHED = space.parameters(Hyper(), None)
 
 

@@ -1,4 +1,4 @@
-"""A dataset so plain that a tiny network learns it in seconds: dark ovals for skiers, red panels for gates."""
+"""A dataset that a tiny network learns in seconds: dark ovals for skiers, red panels for gates."""
 
 import cv2
 import numpy as np
