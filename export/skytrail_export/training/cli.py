@@ -25,7 +25,7 @@ def train(
     arch: options.ArchitectureOption = options.Architecture.PLAIN,
     classes: options.ClassesOption = None,
     hyper: options.HyperOption = None,
-    size: options.SizeOption = options.DEFAULT_SIDE_PX,
+    size: options.SizeOption = None,
     batch: options.BatchOption = options.DEFAULT_BATCH,
     device: options.DeviceOption = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="Chooses the windows and any splits.")] = 0,

@@ -34,7 +34,7 @@ def detector(
     arch: options.ArchitectureOption = options.Architecture.PLAIN,
     classes: options.ClassesOption = None,
     hyper: options.HyperOption = None,
-    size: options.SizeOption = options.DEFAULT_SIDE_PX,
+    size: options.SizeOption = None,
     batch: options.BatchOption = options.DEFAULT_BATCH,
     device: options.DeviceOption = None,
     seed: tuning.SeedOption = 0,

@@ -8,6 +8,7 @@ from pydantic import Field
 from skytrail.config.read import read_tables, validated
 from skytrail.results import whole_file
 from skytrail.settings import Table
+from skytrail_export.training.options import DEFAULT_SIDE_PX, LEAST_SIDE_PX, MOST_SIDE_PX, STRIDE_PX
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Momentum = Annotated[float, Field(ge=0, lt=1)]
@@ -37,6 +38,7 @@ class Hyper(Table):
     assign_cells: Annotated[int, Field(ge=1, le=64)] = 10
 
     # The windows
+    size: Annotated[int, Field(ge=LEAST_SIDE_PX, le=MOST_SIDE_PX, multiple_of=STRIDE_PX)] = DEFAULT_SIDE_PX
     hsv_h: _Share = 0.015
     hsv_s: _Share = 0.7
     hsv_v: _Share = 0.4

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from functools import cache
@@ -22,7 +22,7 @@ from skytrail_export.training.fit import Fit, choose_device
 from skytrail_export.training.hyper import Hyper, read_hyper
 from skytrail_export.training.network import starting_network
 from skytrail_export.training.options import STRIDE_PX, Architecture, Recipe
-from skytrail_export.training.patches import Cutter
+from skytrail_export.training.patches import SHORTEST_PX, Cutter, subjects_in
 from skytrail_export.training.score import Scores, score
 from skytrail_export.training.small_target import graft
 
@@ -38,15 +38,17 @@ class Job:
     def __init__(self, recipe: Recipe) -> None:
         if recipe.weights and recipe.scratch:
             raise SkytrailError("give --weights or --scratch, not both")
-        if recipe.size_px % STRIDE_PX:
+        if recipe.size_px and recipe.size_px % STRIDE_PX:
             raise SkytrailError(f"--size takes a multiple of {STRIDE_PX}, not {recipe.size_px}")
         self.recipe, self.device = recipe, choose_device(recipe.device)
         self.dataset = open_dataset(recipe.data)
         self.hyper = read_hyper(
             recipe.hyper, for_windows=self.dataset.are_windows, from_scratch=bool(recipe.scratch)
         )
+        if recipe.size_px:
+            self.hyper = self.hyper.model_copy(update={"size": recipe.size_px})
         wanted = None if recipe.classes is None else [name.strip() for name in recipe.classes.split(",")]
-        self.athletes = athlete_classes(self.dataset.names, wanted)
+        self.athletes = athlete_classes(self.dataset.names, wanted, of="dataset", option="--classes")
         self._start = recipe.scratch or recipe.weights or default_model((".pt",))
         torch.manual_seed(recipe.seed)
         self.network = starting_network(self._start, self.dataset.names, self.athletes)
@@ -71,8 +73,8 @@ class Job:
             else self._start.value,
             "arch": recipe.architecture.value,
             "classes": self.athlete_names,
-            "hyper": self.hyper.model_dump(),
-            "size": recipe.size_px,
+            "hyper": self.hyper.model_dump(exclude={"size"}),
+            "size": self.hyper.size,
             "epochs": recipe.epochs,
             "batch": recipe.batch,
             "seed": recipe.seed,
@@ -80,10 +82,19 @@ class Job:
 
     def check_athletes(self, dataset: Dataset, what: str = "") -> None:
         for split in ("train", "val"):
-            names = {label.name for sample in dataset.part(split) for label in sample.labels}
+            names = {label.name for sample in dataset.part(split) for label in subjects_in(sample)}
             if names.isdisjoint(self.athlete_names):
                 wanted = " or ".join(map(repr, self.athlete_names))
-                raise SkytrailError(f"{self.recipe.data}: no {wanted} is labelled in the {split} split{what}")
+                raise SkytrailError(
+                    f"{self.recipe.data}: no {wanted} of {SHORTEST_PX} px or more "
+                    f"is labelled in the {split} split{what}"
+                )
+
+    def check_apart(self, out: Path, results: Sequence[str]) -> None:
+        """Starting again deletes the results, and to go on after a kill would need them."""
+        for given in filter(None, (self.recipe.weights, self.recipe.hyper)):
+            if any(given.resolve().is_relative_to(out.resolve() / name) for name in results):
+                raise SkytrailError(f"{given} would be replaced by the results; choose another --out")
 
     def export(self, folder: Path, size_px: int) -> None:
         graph = export_graph(folder / WEIGHTS, (size_px, size_px), self.athlete_names).graph

@@ -10,7 +10,7 @@ import typer
 from skytrail.detect.metadata import DEFAULT_SIZE
 
 STRIDE_PX = 32
-DEFAULT_SIDE_PX = DEFAULT_SIZE[0]
+LEAST_SIDE_PX, DEFAULT_SIDE_PX, MOST_SIDE_PX = 64, DEFAULT_SIZE[0], 640
 DEFAULT_BATCH = 32
 
 
@@ -36,7 +36,8 @@ class Recipe:
     architecture: Architecture = Architecture.PLAIN
     classes: str | None = None
     hyper: Path | None = None
-    size_px: int = DEFAULT_SIDE_PX
+    size_px: int | None = None
+    """In place of the hyper-parameters' own."""
     batch: int = DEFAULT_BATCH
     device: str | None = None
     seed: int = 0
@@ -68,8 +69,14 @@ HyperOption = Annotated[
     typer.Option("--hyper", metavar="FILE.toml", help="Hyper-parameters, such as `tune detector` writes."),
 ]
 SizeOption = Annotated[
-    int,
-    typer.Option("--size", min=64, max=640, help=f"The window's side in pixels, a multiple of {STRIDE_PX}."),
+    int | None,
+    typer.Option(
+        "--size",
+        min=LEAST_SIDE_PX,
+        max=MOST_SIDE_PX,
+        help=f"The window's side in pixels, a multiple of {STRIDE_PX}.",
+        show_default=f"that in --hyper, or {DEFAULT_SIDE_PX}",
+    ),
 ]
 BatchOption = Annotated[int, typer.Option("--batch", min=2, max=4096, help="Windows in a step.")]
 DeviceOption = Annotated[

@@ -24,7 +24,7 @@ _SETTINGS = TrackerSettings()
 _FILL = (_SETTINGS.window_fill + _SETTINGS.search_fill) / 2
 _MARGIN = 2
 """A patch's side, in windows. It leaves room to shift, turn and zoom out."""
-_SHORTEST_PX = 6
+SHORTEST_PX = 6
 """A smaller object is labelled where it shows, but no window is aimed at it."""
 _AIMED_FOR_A_TILE = 3
 _MOST_TURN_RAD = math.radians(31)
@@ -71,7 +71,7 @@ class Cutter:
 
     def exhibits(self, samples: Sequence[Sample], count: int) -> list[Exhibit]:
         """About `count` windows as the tracker cuts them. Up to 192 px, the size leaves them in place."""
-        each = 1 if self.dataset.are_windows else max(fmean(len(_subjects(one)) for one in samples), 1)
+        each = 1 if self.dataset.are_windows else max(fmean(len(subjects_in(one)) for one in samples), 1)
         wanted = count / (each * len(samples))
         repeats = min(max(round(wanted), 1), _MOST_REPEATS)
         chosen = Random(0).sample(samples, math.ceil(min(wanted, 1) * len(samples)))
@@ -82,7 +82,7 @@ class Cutter:
         if self.dataset.are_windows:
             yield self._patch(image, sample, _whole(sample), self.size_px, 1.0)
             return
-        subjects = _subjects(sample)
+        subjects = subjects_in(sample)
         aimed = [eye(self.size_px).window_on(box, _FILL, _SETTINGS.stretch) for _, box in subjects]
         for window in aimed + self._tiles(sample, len(aimed), random):
             around = Window(window.x, window.y, _MARGIN * abs(window.w), _MARGIN * abs(window.w))
@@ -94,7 +94,7 @@ class Cutter:
         return Patch(jpeg, side_px, self._rows(sample, sample.labels, window, side_px), stretch)
 
     def _exhibits(self, sample: Sample, random: Random, repeats: int) -> Iterator[Exhibit]:
-        image, subjects, size = painted_out(sample), _subjects(sample), (self.size_px, self.size_px)
+        image, subjects, size = painted_out(sample), subjects_in(sample), (self.size_px, self.size_px)
         views: list[tuple[Window, Label | None]]
         if self.dataset.are_windows:
             whole = _whole(sample)
@@ -127,8 +127,8 @@ class Cutter:
         return np.array(rows, float).reshape(-1, 5)
 
 
-def _subjects(sample: Sample) -> list[Label]:
-    return [label for label in sample.labels if max(label.box.w, label.box.h) >= _SHORTEST_PX]
+def subjects_in(sample: Sample) -> list[Label]:
+    return [label for label in sample.labels if max(label.box.w, label.box.h) >= SHORTEST_PX]
 
 
 def _whole(sample: Sample) -> Window:

@@ -22,6 +22,7 @@ from skytrail_export.training.score import Scores
 from skytrail_export.tuning.problem import Diverged
 
 PROGRESS = "progress.pt"
+_RESULTS = SUMMARY, MODEL, WEIGHTS, PROGRESS
 _VERSION = 1
 _SAVE_AFTER_S = 1.0
 
@@ -39,7 +40,7 @@ class _Progress:
         }
         self.fit_state: dict[str, Any] | None = None
         if overwrite or not self.path.exists():
-            claim_folder(out, (SUMMARY, MODEL, WEIGHTS, PROGRESS), overwrite=overwrite)
+            claim_folder(out, _RESULTS, overwrite=overwrite)
             return
         try:
             stored = torch.load(self.path, "cpu", weights_only=True)
@@ -65,6 +66,7 @@ class _Progress:
 
 def train(recipe: Recipe, out: Path, fold_count: int | None, *, overwrite: bool) -> None:
     job = Job(recipe)
+    job.check_apart(out, _RESULTS)
     divisions = folds(job.dataset, fold_count, seed=recipe.seed) if fold_count else []
     for number, division in enumerate(divisions, 1):
         job.check_athletes(division, f" of fold {number}")
@@ -81,8 +83,8 @@ def train(recipe: Recipe, out: Path, fold_count: int | None, *, overwrite: bool)
         progress.keep(None)
     network, scores = _learn(job, whole, progress, "All folds together" if divisions else "Training")
     summary = report | scores | ({"cross_validation": _spread(report["folds"])} if divisions else {})
-    save_weights(network, recipe.size_px, out / WEIGHTS)
-    job.export(out, recipe.size_px)
+    save_weights(network, job.hyper.size, out / WEIGHTS)
+    job.export(out, job.hyper.size)
     write_summary(out, summary)
     progress.path.unlink(missing_ok=True)
     print(f"Wrote {out / MODEL}, which finds {', '.join(job.athlete_names)}, and {out / WEIGHTS}")
@@ -97,7 +99,7 @@ def _learn(
     job: Job, dataset: Dataset, progress: _Progress, title: str
 ) -> tuple[Any, dict[str, dict[str, float]]]:
     with enough_memory():
-        lesson = Lesson(job, dataset, job.recipe.size_px)
+        lesson = Lesson(job, dataset, job.hyper.size)
         fit, epochs = lesson.fit(job.hyper), job.recipe.epochs
         print(
             f"{title}: {len(lesson.patches)} windows an epoch from {len(dataset.part('train'))} pictures, "

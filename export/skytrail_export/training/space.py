@@ -47,8 +47,8 @@ _BY_DIFFERENCE = {
 _SIZES_PX = 64, 192
 
 
-def parameters(initial: Hyper, size_px: int | None) -> dict[str, Parameter]:
-    """Each range is widened to hold its initial value. With a size, that is searched too."""
+def parameters(initial: Hyper, *, with_size: bool) -> dict[str, Parameter]:
+    """Each range is widened to hold its initial value."""
     found, notes = {}, {ours: f"the paper's {theirs}" for theirs, ours in RENAMED.items()} | _NOTES
     for name, (low, high) in (_BY_RATIO | _BY_DIFFERENCE).items():
         value = getattr(initial, name)
@@ -59,8 +59,8 @@ def parameters(initial: Hyper, size_px: int | None) -> dict[str, Parameter]:
             else FloatDistribution(low, high, log=name in _BY_RATIO and low > 0)
         )
         found[name] = Parameter(value, searched, notes.get(name, ""))
-    if size_px:
+    if with_size:
         found["size"] = Parameter(
-            size_px, IntDistribution(_SIZES_PX[0], max(_SIZES_PX[1], size_px), step=STRIDE_PX)
+            initial.size, IntDistribution(_SIZES_PX[0], max(_SIZES_PX[1], initial.size), step=STRIDE_PX)
         )
     return found

@@ -27,6 +27,7 @@ from skytrail_export.tuning.worker import INITIAL
 from skytrail_export.weights import open_weights
 
 HYPER, FRONT = "hyper.toml", "front"
+_RESULTS = SUMMARY, MODEL, WEIGHTS, HYPER, FRONT
 
 _GOALS = {
     Objective.MAP: [Goal("map50_95")],
@@ -43,20 +44,15 @@ class Trials:
     def __init__(self, job: Job, dataset: Dataset, objective: Objective, folder: Path) -> None:
         self._job, self._goals, self._folder = job, _GOALS[objective], folder
         self._lesson_at = cache(lambda size_px: Lesson(job, dataset, size_px))
-        parameters = space.parameters(
-            job.hyper, job.recipe.size_px if objective is Objective.PARETO else None
-        )
+        parameters = space.parameters(job.hyper, with_size=objective is Objective.PARETO)
         conditions = job.conditions() | {"objective": objective.value}
         self.problem = Problem("detector", parameters, self._goals, self._evaluate, conditions)
 
-    def values(self, trial: optuna.Trial | FrozenTrial) -> tuple[Hyper, int]:
-        """Its hyper-parameters and size."""
-        params = dict(trial.params)
-        size_px = params.pop("size", self._job.recipe.size_px)
-        return Hyper(**params), size_px
+    def values(self, trial: optuna.Trial | FrozenTrial) -> Hyper:
+        return Hyper(**self._job.hyper.model_dump() | trial.params)
 
     def lesson(self, trial: optuna.Trial | FrozenTrial) -> Lesson:
-        return self._lesson_at(self.values(trial)[1])
+        return self._lesson_at(self.values(trial).size)
 
     def network(self, trial: FrozenTrial) -> Any:
         """That of a finished trial. It is trained again if it is not here, as when another machine ran it."""
@@ -84,7 +80,7 @@ class Trials:
         return self._folder / f"trial-{number}.pt"
 
     def train(self, trial: optuna.Trial | FrozenTrial) -> Any:
-        hyper, size_px = self.values(trial)
+        hyper = self.values(trial)
         lesson, has_one_goal = self.lesson(trial), len(self._goals) == 1
         with enough_memory():
             fit = lesson.fit(hyper)
@@ -92,7 +88,7 @@ class Trials:
                 if isinstance(trial, optuna.Trial) and has_one_goal and fit.epoch < self._job.recipe.epochs:
                     report(trial, fit.epoch, getattr(lesson.glance(fit.averaged), self._goals[0].name))
         self._folder.mkdir(exist_ok=True)
-        save_weights(fit.averaged, size_px, self._path(trial.number))
+        save_weights(fit.averaged, hyper.size, self._path(trial.number))
         return fit.averaged
 
     def _evaluate(self, trial: optuna.Trial) -> list[float]:
@@ -121,20 +117,21 @@ def latency_ms(graph: bytes, size: tuple[int, int], engine_name: str | None = No
 
 def tune(recipe: Recipe, objective: Objective, search: Search) -> None:
     job, out = Job(recipe), search.out
+    job.check_apart(out, _RESULTS)
     job.check_athletes(dataset := ready_to_train(job.dataset, seed=recipe.seed))
     trials = Trials(job, dataset, objective, out / FRONT)
     print(f"Each trial trains for up to {recipe.epochs} epochs on {job.device}", flush=True)
     for name, reason in space.WITHOUT_COUNTERPART.items():
         print(f"The paper's {name} is not searched: {reason}", flush=True)
-    outcome = run_study(trials.problem, search, results=[SUMMARY, MODEL, WEIGHTS, HYPER, FRONT])
+    outcome = run_study(trials.problem, search, _RESULTS)
     trials.tidy(outcome.trials, outcome.front)
-    hyper, size_px = trials.values(outcome.best)
+    hyper = trials.values(outcome.best)
     write_hyper(out / HYPER, hyper)
-    save_weights(trials.network(outcome.best), size_px, out / WEIGHTS)
-    job.export(out, size_px)
+    save_weights(trials.network(outcome.best), hyper.size, out / WEIGHTS)
+    job.export(out, hyper.size)
     compared = trials.compared(outcome)
     for name, scores in compared.items():
         if "test" in scores:
             print(f"On test, which the search never saw, {name}: {Scores(**scores['test'])}")
-    write_summary(out, {"version": 1, "size": size_px} | compared)
-    print(f"Wrote {out / MODEL} ({size_px} px), {out / WEIGHTS} and {out / HYPER}")
+    write_summary(out, {"version": 1, "size": hyper.size} | compared)
+    print(f"Wrote {out / MODEL} ({hyper.size} px), {out / WEIGHTS} and {out / HYPER}")

@@ -13,18 +13,26 @@ _COURSE = re.compile(r"(gate|pole|flag|panel|marker|cone|buoy|ball|puck|net|fenc
 _MOST_NAMES_LISTED = 20
 
 
-def athlete_classes(names: Sequence[str], wanted: Sequence[str] | None = None) -> tuple[int, ...]:
-    """The indices of the classes called `wanted`, or else of those whose names suggest an athlete."""
+def athlete_classes(
+    names: Sequence[str],
+    wanted: Sequence[str] | None = None,
+    *,
+    of: str = "model",
+    option: str = "`skytrail export --classes`",
+) -> tuple[int, ...]:
+    """The indices of the classes called `wanted`, or else of those whose names suggest an athlete.
+
+    A refusal says what they are the classes `of`, and which `option` chooses among them.
+    """
     if wanted is not None:
-        return _called(names, wanted)
+        return _called(names, wanted, of)
     nouns = _nouns(names)
     if chosen := tuple(index for index, noun in enumerate(nouns) if _ATHLETES.fullmatch(noun)):
         return chosen
     if len(names) == 1 and not _COURSE.fullmatch(nouns[0]):
         return (0,)
     raise SkytrailError(
-        f"none of the model's classes is named like an athlete ({_listed(names)}); "
-        "choose some with `skytrail export --classes`"
+        f"none of the {of}'s classes is named like an athlete ({_listed(names)}); choose some with {option}"
     )
 
 
@@ -37,11 +45,11 @@ def _nouns(names: Sequence[str]) -> list[str]:
     return [(re.findall(r"[a-z]+", name.casefold()) or [""])[-1] for name in names]
 
 
-def _called(names: Sequence[str], wanted: Sequence[str]) -> tuple[int, ...]:
+def _called(names: Sequence[str], wanted: Sequence[str], of: str) -> tuple[int, ...]:
     known = [name.casefold() for name in names]
     for name in wanted:
         if name.casefold() not in known:
-            raise SkytrailError(f"the model has no class {name!r}; it has {_listed(names)}")
+            raise SkytrailError(f"the {of} has no class {name!r}; it has {_listed(names)}")
     asked = {name.casefold() for name in wanted}
     return tuple(index for index, name in enumerate(known) if name in asked)
 

@@ -14,7 +14,9 @@ from skytrail.detect.load import load_detector
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail.geometry.window import Window, cut
+from skytrail_export.training.hyper import Hyper, write_hyper
 from skytrail_export.training.job import Job, Lesson
+from skytrail_export.training.network import save_weights
 from skytrail_export.training.run import train
 from tests.export.training.toy import QUICK, picture, recipe, write_dataset
 
@@ -96,7 +98,7 @@ def test_a_diverged_training_names_the_cause_and_writes_no_model(data, tmp_path)
         ({"size_px": 100}, "multiple of 32"),
         ({"device": "gpu"}, "takes cpu, cuda"),
         ({"device": "cuda:99"}, "there is no cuda:99"),
-        ({"classes": "racer"}, "no class 'racer'"),
+        ({"classes": "racer"}, "the dataset has no class 'racer'"),
         ({"weights": Path("best.pt")}, "not both"),
         ({"weights": Path("best.pt"), "scratch": None}, "best.pt does not exist"),
     ],
@@ -108,11 +110,25 @@ def test_bad_options_are_refused_before_anything_is_replaced(data, tmp_path, cha
     assert (tmp_path / "model.onnx").read_text() == "earlier"
 
 
+def test_the_weights_that_it_starts_from_are_never_replaced(data, tmp_path):
+    save_weights(Job(recipe(data)).network, 64, start := tmp_path / "weights.pt")
+    before = start.read_bytes()
+    with pytest.raises(SkytrailError, match=r"weights\.pt would be replaced"):
+        train(recipe(data, weights=start, scratch=None), tmp_path, None, overwrite=True)
+    assert start.read_bytes() == before
+
+
+@pytest.mark.parametrize(("option", "size_px"), [(None, 96), (64, 64)])
+def test_a_tuned_size_holds_unless_another_is_asked_for(data, tmp_path, option, size_px):
+    write_hyper(tmp_path / "hyper.toml", Hyper(size=96))
+    assert Job(recipe(data, hyper=tmp_path / "hyper.toml", size_px=option)).hyper.size == size_px
+
+
 def test_a_split_with_nothing_to_learn_is_refused_by_cause(tmp_path):
     data = write_dataset(tmp_path / "data")
     for path in (data / "labels/val").iterdir():
-        path.write_text("0 0.5 0.5 0.1 0.1\n")
-    with pytest.raises(SkytrailError, match="no 'skier' is labelled in the val split"):
+        path.write_text("0 0.5 0.5 0.1 0.1\n1 0.2 0.5 0.01 0.03\n")
+    with pytest.raises(SkytrailError, match="no 'skier' of 6 px or more is labelled in the val split"):
         train(recipe(data), tmp_path / "out", None, overwrite=False)
     shutil.rmtree(data / "labels")
     with pytest.raises(SkytrailError, match="labels"):

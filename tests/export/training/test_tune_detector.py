@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 PAPER = """lr0 lrf weight_decay momentum warmup_momentum warmup_epochs warmup_bias_lr cls box obj cls_pw
 iou_t obj_pw fl_gamma anchor_t hsv_s hsv_h hsv_v translate degrees scale perspective shear
 fliplr flipud mixup mosaic copy_paste"""
-SEARCHED = space.parameters(Hyper(), None)
+SEARCHED = space.parameters(Hyper(), with_size=False)
 
 
 def trials_in(out):
@@ -33,7 +33,7 @@ def test_each_of_the_papers_28_is_searched_or_named_as_having_no_counterpart():
     mapped = {
         space.RENAMED.get(name, name) for name in PAPER.split() if name not in space.WITHOUT_COUNTERPART
     }
-    assert mapped | {"dfl"} == set(SEARCHED) == set(Hyper.model_fields) - {"version"}
+    assert mapped | {"dfl"} == set(SEARCHED) == set(Hyper.model_fields) - {"version", "size"}
     for end in ("low", "high"):
         Hyper(**{name: getattr(one.distribution, end) for name, one in SEARCHED.items()})
 
@@ -88,7 +88,7 @@ def test_the_command_gives_weights_model_table_and_plots_for_three_objectives(da
     assert all((tmp_path / name).stat().st_size for name in ("weights.pt", "convergence.png", "pareto.png"))
     summary, trials = json.loads((tmp_path / "summary.json").read_text()), trials_in(tmp_path)
     tuned = dict(trials[summary["tuned"]["trial"]].params)
-    assert load_detector(tmp_path / "model.onnx").input_size == (tuned.pop("size"),) * 2
+    assert load_detector(tmp_path / "model.onnx").input_size == (tuned["size"],) * 2
     assert read_hyper(tmp_path / "hyper.toml") == Hyper(**tuned)
     assert set(summary["initial"]) == {"trial", "val", "test"}
     assert all(len(trial.values) == 3 and trial.values[2] > 0 for trial in trials)
