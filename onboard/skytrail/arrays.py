@@ -1,6 +1,7 @@
 """Array types, and the one way in which functions over them are compiled."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -27,6 +28,23 @@ def compiled(function: _Function) -> _Function:
 def compiled_for_sums(function: _Function) -> _Function:
     """Also let sums be reordered, so that they run as vectors. Such code may not notice a NaN."""
     return _compile(function, {"arcp", "contract", "nsz", "reassoc"})
+
+
+def told_of_compiling(say: Callable[[str], None]) -> AbstractContextManager[object]:
+    """Within it, the first function that is not in the disk cache makes `say` explain the wait."""
+    from numba.core import event
+
+    class Once(event.Listener):
+        lines = iter(["Compiling for this computer: up to a minute, the first time only"])
+
+        def on_start(self, _: object) -> None:
+            for line in self.lines:
+                say(line)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return cast(AbstractContextManager[object], event.install_listener("numba:compile", Once()))
 
 
 def _compile(function: _Function, fastmath: set[str]) -> _Function:

@@ -60,6 +60,7 @@ class Fit:
     covariance: Floats
     slots: dict[str, Ints]
     """Each camera's rows of the covariance."""
+    reduced: Reduced
 
 
 def adjust(
@@ -95,10 +96,10 @@ def adjust(
         if gain < _SETTLED + 1e-4 * cost:
             break
     noise = _noise(sightings, misses)
-    normal = problem.reduced(state, misses, noise, _LEAST_STIFFNESS).normal
-    covariance = _solved(normal, np.eye(len(normal)))
+    reduced = problem.reduced(state, misses, noise, _LEAST_STIFFNESS)
+    covariance = _solved(reduced.normal, np.eye(len(reduced.normal)))
     covariance[_HELD] = 0
-    return Fit(*state, sightings, misses, noise, covariance, problem.slots)
+    return Fit(*state, sightings, misses, noise, covariance, problem.slots, reduced)
 
 
 def _noise(sightings: Mapping[str, Sightings], misses: Mapping[str, Misses]) -> dict[str, Noise]:
@@ -140,7 +141,7 @@ def _solved(normal: Floats, right: Floats) -> Floats:
 
 def _drift_sigma_m(track: Track) -> Floats:
     assert track.view.flight
-    return np.asarray(np.median(track.view.flight.path.position_sigma_m, axis=0).clip(0.01))
+    return np.asarray(np.median(track.view.flight.drift_sigma_m(track.view.flight.path), axis=0).clip(0.01))
 
 
 def _with_knots(cameras: Mapping[str, RigCamera], sightings: Mapping[str, Sightings]) -> dict[str, RigCamera]:

@@ -40,6 +40,7 @@ def rig(
     plot = out.with_suffix(".png")
     claim_files([out, plot], overwrite=overwrite)
     with needs_extra("calibration"):
+        from skytrail.arrays import told_of_compiling
         from skytrail_calibration.lens.board import Board
         from skytrail_calibration.rig.file import write_rig
         from skytrail_calibration.rig.frame import Distance
@@ -48,10 +49,11 @@ def rig(
         from skytrail_calibration.shoot import read_shoot
 
     board = None if size is None or square_mm is None else Board.parse(size, square_mm, marker_mm)
-    read = read_shoot(shoot, model=model, say=print)
-    for note in read.notes:
-        print(note)
-    solved = solve(read, distance=Distance(*distance) if distance else None, board=board, say=print)
+    with told_of_compiling(print):
+        read = read_shoot(shoot, model=model, say=print)
+        for note in read.notes:
+            print(note)
+        solved = solve(read, distance=Distance(*distance) if distance else None, board=board, say=print)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_plot(solved, read, plot)
     write_rig(solved.rig, out)

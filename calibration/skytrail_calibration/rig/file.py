@@ -60,6 +60,7 @@ class _Quality(Table):
     position_sigma_m: float = Field(default=math.nan, ge=0)
     angle_sigma_rad: float = Field(default=math.nan, ge=0)
     clock_sigma_s: float = Field(default=math.nan, ge=0)
+    path_sigma_m: float = Field(default=math.nan, ge=0)
 
 
 class _Camera(Table):

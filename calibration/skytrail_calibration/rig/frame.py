@@ -165,11 +165,11 @@ def _levelled(cameras: Mapping[str, RigCamera], scale: float) -> dict[str, RigCa
     _, right, down = np.array([camera.enu_from_camera for camera in cameras.values()]).transpose(2, 0, 1)
     up = np.linalg.solve(right.T @ right / len(right) + 0.02 * np.eye(3), -down.mean(axis=0))
     first = next(iter(cameras.values()))
-    turn = _rotation(1e6 * np.outer(UP, up / np.linalg.norm(up)) + np.outer((1, 0, 0), right[0]))
+    turn = nearest_rotation(1e6 * np.outer(UP, up / np.linalg.norm(up)) + np.outer((1, 0, 0), right[0]))
     return _Similarity(scale, turn, -scale * turn @ first.position_m).moved(cameras)
 
 
-def _rotation(correlation: Floats) -> Floats:
+def nearest_rotation(correlation: Floats) -> Floats:
     left, _, right = np.linalg.svd(correlation)
     return np.asarray(left * (1, 1, np.linalg.det(left @ right)) @ right)
 
@@ -248,5 +248,5 @@ def _similarity(evidence: _Evidence, weights: Floats, *, has_scale: bool) -> _Si
     own, known = (evidence.points - middle_m).transpose(1, 0, 2)
     scale = math.sqrt((weights @ known**2).sum() / max((weights @ own**2).sum(), 1e-12)) if has_scale else 1.0
     aligned = sum(np.outer(to, of) / sigma**2 for of, to, sigma in evidence.directions)
-    turn = _rotation(scale * (known.T * weights) @ own + aligned)
+    turn = nearest_rotation(scale * (known.T * weights) @ own + aligned)
     return _Similarity(scale, turn, middle_m[1] - scale * turn @ middle_m[0])

@@ -12,7 +12,7 @@ from skytrail_calibration.rig import sweep
 from skytrail_calibration.rig.adjust import Fit, adjust, with_uneven_clock
 from skytrail_calibration.rig.choose import SURE_S, Doubt, Hints, choose
 from skytrail_calibration.rig.frame import UP, Reference, framed
-from skytrail_calibration.rig.marks import marked_pose
+from skytrail_calibration.rig.marks import Marked, marked_pose
 from skytrail_calibration.rig.meet import Beams, cast, joined, meet
 from skytrail_calibration.rig.model import Clock, Mounting, RigCamera
 from skytrail_calibration.rig.search import Match, Prior, Window, search
@@ -76,6 +76,15 @@ class Growth:
 
     def adjust(self, *, is_rough: bool) -> None:
         self.reframe()
+        self._refit(is_rough=is_rough)
+
+    def tighten(self, marked: Mapping[str, Marked]) -> None:
+        """With marks that were found from the finished rig, in its frame."""
+        ties = replace(self.frame.ties, marked={**marked, **self.frame.ties.marked})
+        self.frame = replace(self.frame, ties=ties)
+        self._refit(is_rough=False)
+
+    def _refit(self, *, is_rough: bool) -> None:
         if len(self.met):
             self.fit = adjust(
                 self.cameras, self.tracks, self.stands, self.met, self.frame.ties, is_rough=is_rough

@@ -60,6 +60,8 @@ class Quality(NamedTuple):
     position_sigma_m: float = math.nan
     angle_sigma_rad: float = math.nan
     clock_sigma_s: float = math.nan
+    path_sigma_m: float = math.nan
+    """Along each axis: how far the errors of the whole rig move the athlete, where this camera sees them."""
 
 
 class Rays(NamedTuple):

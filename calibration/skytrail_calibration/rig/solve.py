@@ -12,7 +12,7 @@ from skytrail_calibration.rig import verdict
 from skytrail_calibration.rig.choose import Doubt
 from skytrail_calibration.rig.frame import Distance, Reference
 from skytrail_calibration.rig.grow import Growth
-from skytrail_calibration.rig.marks import board_marks, marked_pose, surveyed_marks
+from skytrail_calibration.rig.marks import Marked, board_marks, marked_pose, surveyed_marks
 from skytrail_calibration.rig.meet import Beams
 from skytrail_calibration.rig.model import Clock, Finding, Rig, RigCamera
 from skytrail_calibration.rig.search import LEAST_OVERLAP_S
@@ -49,8 +49,12 @@ def solve(
     say: Callable[[str], None] | None = None,
 ) -> Solved:
     reference, tracks = _reference(shoot, distance, board), _tracks(shoot)
-    growth, doubts = _largest(shoot, tracks, reference, say or (lambda _: None))
+    say = say or (lambda _: None)
+    growth, doubts = _largest(shoot, tracks, reference, say)
     growth.finish()
+    if board is None and (marked := _found_gates(shoot, growth)):
+        say(f"Found surveyed gates in {', '.join(marked)}")
+        growth.tighten(marked)
     frame, cameras = growth.frame, _trusted(growth, doubts)
     findings = list(_findings(shoot, tracks, growth, cameras, doubts))
     if not cameras:
@@ -68,16 +72,41 @@ def solve(
     return Solved(rig, growth.met)
 
 
+def _found_gates(shoot: Shoot, growth: Growth) -> dict[str, Marked]:
+    """If the shoot's detector knows gates. The default one does not."""
+    views = [view for view in shoot.views if view.videos and view.name in growth.cameras]
+    into_rig = growth.frame.from_reference
+    if not (views and shoot.model and shoot.survey.gates and growth.fit) or into_rig is None:
+        return {}
+    # The detector's runtime is slow to import.
+    from skytrail.detect.gates import load_gate_detector
+    from skytrail.detect.load import is_engine
+    from skytrail_calibration.rig.gates import gate_marks
+
+    if is_engine(shoot.model) or (detector := load_gate_detector(shoot.model)) is None:
+        return {}
+    feet_m = np.array([*shoot.survey.gates.values()]) @ into_rig[:, :3].T + into_rig[:, 3]
+    path = growth.ranged()
+    return {
+        view.name: marked
+        for view in views
+        if (marked := gate_marks(detector, view, growth.cameras[view.name], feet_m, path))
+    }
+
+
 def _trusted(growth: Growth, doubts: dict[str, Doubt]) -> dict[str, RigCamera]:
     """In the shoot's order, graded. Those that turn out too loose join the doubts."""
     cameras = {name: growth.cameras[name] for name in growth.tracks if name in growth.cameras}
     if growth.fit:
         cameras = verdict.graded(cameras, growth.fit, growth.frame, _timekeeper(cameras).name)
-    doubts |= {name: Doubt("several-poses") for name, camera in cameras.items() if verdict.is_loose(camera)}
+    flights = filter(None, (growth.tracks[name].view.flight for name in cameras))
+    gimbal_rad = min((float(np.median(flight.path.attitude_sigma_rad)) for flight in flights), default=0.0)
+    loose = {name for name, camera in cameras.items() if verdict.is_loose(camera, gimbal_rad)}
+    doubts |= dict.fromkeys(loose, Doubt("several-poses"))
     cameras = {
         name: camera
         for name, camera in cameras.items()
-        if camera.mounting or (camera.quality.sightings and not verdict.is_loose(camera))
+        if camera.mounting or (camera.quality.sightings and name not in loose)
     }
     is_alone = len({growth.tracks[name].view.camera for name in cameras}) < 2
     return {name: camera for name, camera in cameras.items() if camera.mounting or not is_alone}

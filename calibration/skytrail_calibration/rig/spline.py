@@ -14,7 +14,7 @@ from skytrail.arrays import Floats, compiled_for_sums
 from skytrail_calibration.rig.meet import Beams
 from skytrail_calibration.rig.tracks import TICK_S, Ints
 
-_BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+CUBIC_BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 _BAND = 12
 _FIRST_SMOOTHING = 0.03
 
@@ -58,8 +58,8 @@ class Splines:
         powers = np.vander(along - span, 4, increasing=True)
         return (
             self.first[which] + span,
-            powers @ _BASIS,
-            (powers[:, :3] * (1, 2, 3)) @ _BASIS[1:] / self.knot_s,
+            powers @ CUBIC_BASIS,
+            (powers[:, :3] * (1, 2, 3)) @ CUBIC_BASIS[1:] / self.knot_s,
         )
 
     def blend(self, point: Ints, weights: Floats) -> Floats:
@@ -106,6 +106,15 @@ class Reduced(NamedTuple):
     def control_step_m(self, step: Floats) -> Floats:
         parts = [-spline.response @ np.append(step[spline.columns], 1.0) for spline in self.eliminated]
         return np.concatenate(parts).reshape(-1, 3)
+
+    def control_slopes(self, splines: Splines, points: Ints) -> Floats:
+        """n x 3 x unknowns: how these control points answer a step of the cameras."""
+        slopes = np.zeros((len(points), 3, len(self.gradient)))
+        for row, point in zip(slopes, points, strict=True):
+            which = np.searchsorted(splines.first, point, "right") - 1
+            spline, top = self.eliminated[which], 3 * (point - splines.first[which])
+            row[:, spline.columns] = -spline.response[top : top + 3, :-1]
+        return slopes
 
 
 def reduce(views: list[Rows], splines: Splines, count: int, stiffness: float) -> Reduced:

@@ -163,7 +163,7 @@ def _ranges_m(view: View, lens: Camera, ground: Ground | None) -> Floats:
         return np.column_stack([flight.range_m, flight.range_sigma_m])
     by_size_m = _ATHLETE_M * lens.fy / seen.size_px.max(axis=1).clip(1)
     ranges_m = np.where(np.isnan(by_size_m), _USUAL_RANGE_M, by_size_m)[:, None] * (1, _SIZE_ERROR)
-    if ground:
+    if ground and flight.knows_altitude:
         # From a point lower by half their height, the same ray ends at their feet.
         origins_m = (flight.poses.position_m - (0, 0, _ATHLETE_M / 2)) @ ENU_FROM_NED
         rays = np.einsum("nij,nj->ni", flight.poses.enu_from_camera, lens.rays(seen.pixel)) @ ENU_FROM_NED

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from skytrail.arrays import Floats
 from skytrail_calibration.rig.adjust import Fit
@@ -15,7 +14,7 @@ from skytrail_calibration.rig.meet import Beams, cast
 from skytrail_calibration.rig.model import Finding, Problem, Quality, RigCamera
 from skytrail_calibration.rig.sightings import OUTLIER_SIGMAS
 from skytrail_calibration.rig.tracks import TICK_S, Track
-from skytrail_calibration.rig.unknowns import OFFSET, PLACE, TURN
+from skytrail_calibration.rig.unknowns import OFFSET, PLACE
 
 _WEAK_SHARE, _WEAK_RAD, _WEAK_S = 0.02, math.radians(1), 0.02
 _LOOSE_RAD = math.radians(2.5)
@@ -23,6 +22,7 @@ _POOR_RAD, _POOR_NOISES = 0.002, 2.0
 _OTHER_FOCAL = 0.04
 _MOST_UNMATCHED = 0.25
 _SURVEY_MISS_M = 0.5
+_PATH_SAMPLES = 40
 
 _ADVICE = {
     "no-overlap": "no overlap, since its track matches no other camera's; aim it to share ten seconds of the "
@@ -55,13 +55,17 @@ def refusal(name: str, doubt: Doubt) -> Finding:
     return Finding(doubt.problem, name, "left out: " + _ADVICE[doubt.problem].format(apart=apart))
 
 
-def is_loose(camera: RigCamera) -> bool:
-    """So uncertain that the uncertainty, which is linear, no longer bounds the error."""
-    return not camera.mounting and camera.quality.angle_sigma_rad > _LOOSE_RAD
+def is_loose(camera: RigCamera, gimbal_sigma_rad: float) -> bool:
+    """So uncertain that the uncertainty, which is linear, no longer bounds the error.
+
+    A rough gimbal, such as a DJI's, turns the whole rig with it, which is no fault of a camera's.
+    """
+    return not camera.mounting and camera.quality.angle_sigma_rad > max(_LOOSE_RAD, 2 * gimbal_sigma_rad)
 
 
 def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper: str) -> dict[str, RigCamera]:
-    poses, graded = _pose_sigmas(fit, frame), {}
+    is_free = frame.from_reference is None and not any(camera.mounting for camera in fit.cameras.values())
+    poses, paths_m, graded = _pose_sigmas(fit, is_free=is_free), _path_sigmas_m(fit, is_free=is_free), {}
     for name, camera in cameras.items():
         quality = Quality()
         if name in fit.sightings and len(seen := fit.sightings[name].seen):
@@ -81,17 +85,41 @@ def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper:
                 int((~fits).sum()),
                 *poses[name],
                 math.sqrt(abs(variance_s2)),
+                paths_m[name],
             )
         graded[name] = replace(camera, quality=quality)
     return graded
 
 
-def _pose_sigmas(fit: Fit, frame: Frame) -> dict[str, tuple[float, float]]:
+def _path_sigmas_m(fit: Fit, *, is_free: bool) -> dict[str, float]:
+    """Far less than a camera's angle times its range, since the other cameras hold the path too."""
+    points = {}
+    for name, seen in fit.sightings.items():
+        if len(seen):
+            rows = np.linspace(0, len(seen) - 1, _PATH_SAMPLES).astype(np.int64)
+            time_s = fit.cameras[name].clock.rig_s(seen.seen.time_s[rows])
+            points[name] = fit.splines.basis(seen.spline[rows], time_s)[0] + 1
+    if not points:
+        return {}
+    every = np.concatenate([*points.values()])
+    slopes = fit.reduced.control_slopes(fit.splines, every).reshape(-1, len(fit.covariance))
+    # A path that is only late as a whole gives the same line, speeds and splits.
+    places_m = fit.splines.control_m[every]
+    modes = (fit.splines.control_m[every + 1] - places_m).reshape(-1, 1)
+    if is_free:
+        rigid = [_place_modes(place_m) for place_m in places_m - places_m.mean(axis=0)]
+        modes = np.column_stack([modes, np.vstack(rigid)])
+    slopes -= modes @ np.linalg.lstsq(modes, slopes, rcond=None)[0]
+    variances_m2 = (slopes @ fit.covariance * slopes).sum(axis=1).reshape(-1, _PATH_SAMPLES, 3).mean(axis=2)
+    return {name: math.sqrt(abs(np.median(row))) for name, row in zip(points, variances_m2, strict=True)}
+
+
+def _pose_sigmas(fit: Fit, *, is_free: bool) -> dict[str, tuple[float, float]]:
     """Where nothing ties the rig to a frame, what turning, shifting and scaling it can undo is left out."""
     cameras = list(fit.cameras.values())
     rows = np.concatenate([fit.slots[camera.name][: PLACE.stop] for camera in cameras])
     covariance = fit.covariance[np.ix_(rows, rows)]
-    if frame.from_reference is None and not any(camera.mounting for camera in cameras):
+    if is_free:
         places_m = np.array([camera.position_m for camera in cameras])
         places_m -= places_m.mean(axis=0)
         modes = np.vstack(
@@ -109,9 +137,11 @@ def _pose_sigmas(fit: Fit, frame: Frame) -> dict[str, tuple[float, float]]:
 
 def _rigid_modes(camera: RigCamera, place_m: Floats) -> Floats:
     """6 x 7: what each small turn, shift and scaling of the rig does to a camera's pose."""
-    modes = block_diag(camera.enu_from_camera.T, np.column_stack([np.eye(3), place_m]))
-    modes[PLACE, TURN] = np.cross(np.eye(3), place_m).T
-    return np.asarray(modes)
+    return np.vstack([np.pad(camera.enu_from_camera.T, ((0, 0), (0, 4))), _place_modes(place_m)])
+
+
+def _place_modes(place_m: Floats) -> Floats:
+    return np.column_stack([np.cross(np.eye(3), place_m).T, np.eye(3), place_m])
 
 
 def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beams) -> Iterator[Finding]:

@@ -17,6 +17,8 @@ NO_TRACK = -1
 ENU_FROM_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
 """Its own inverse."""
 GNSS = "gnss"
+UNKNOWN_ALTITUDE_M = 20.0
+"""A height that is as uncertain as this has no zero."""
 
 _POINT_SIGMA_PX, _POSTURE_SHARE = 1.0, 0.05
 
@@ -92,6 +94,15 @@ class Flight:
     range_m: Floats | None = None
     """For each observation, how far away the drone itself put the athlete, or NaN. None if it never did."""
     range_sigma_m: Floats | None = None
+
+    @property
+    def knows_altitude(self) -> bool:
+        """If not, all its heights are out by one amount, so a terrain model says nothing of its ranges."""
+        return bool(np.median(self.path.position_sigma_m[:, 2]) < UNKNOWN_ALTITUDE_M)
+
+    def drift_sigma_m(self, poses: Poses) -> Floats:
+        """Heights with no zero lend theirs to the rig, and above it they are as good as the place."""
+        return poses.position_sigma_m if self.knows_altitude else poses.position_sigma_m[:, [0, 1, 1]]
 
 
 class Video(NamedTuple):
@@ -186,6 +197,8 @@ class Shoot:
     """Offsets found in the sound, by the views' names. `first_offset` takes them into account."""
     notes: tuple[str, ...] = ()
     """What the user should be told, a line each: files that were left out, and what is missing costs."""
+    model: Path | None = None
+    """The detector that was asked for, or else the shoot's own. None for the default."""
 
     def first_offset(self, a: View, b: View) -> Offset | None:
         """What to add to a time on `b`'s clock to get the same moment on `a`'s, if anything says."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytrail.errors import SkytrailError
 from skytrail.geometry.camera import Camera
@@ -24,7 +25,7 @@ from skytrail_calibration.shoot.tables import MARKS, read_marks, read_sightings
 from skytrail_calibration.shoot.tracking import Tracking
 
 _USUAL_SIZES = ((1280, 720), (1920, 1080), (2704, 1520), (3840, 2160), (5312, 2988), (7680, 4320))
-_EDGE_PX = 1.0
+_EDGE_PX, _PINNED_SHARE = 1.0, 0.02
 _MOST_OUTSIDE = 0.05
 
 
@@ -33,8 +34,9 @@ def read_shoot(
 ) -> Shoot:
     """Cameras that have only video are tracked with `model`, once; `say` is told how that is going."""
     say = say or (lambda _: None)
-    shoot = _Reader(folder, Tracking(folder, model or _files(folder).get(layout.MODEL), say)).shoot()
-    return replace(shoot, heard=listen(shoot, say))
+    model = Path(model) if model else _files(folder).get(layout.MODEL)
+    shoot = _Reader(folder, Tracking(folder, model, say)).shoot()
+    return replace(shoot, heard=listen(shoot, say), model=model)
 
 
 def glance(folder: Path) -> Shoot:
@@ -194,8 +196,15 @@ def _without_cut_boxes(view: View) -> View:
     """The centre of a box that the picture's edge cuts is not the body's."""
     seen, flight = view.observations, view.flight
     room_px = np.minimum(seen.pixel, np.array(view.size) - seen.pixel) - seen.size_px / 2
-    whole = ~(room_px < _EDGE_PX).any(axis=1)
+    whole = ~((room_px < _EDGE_PX) | _is_pinned(seen, view.size)).any(axis=1)
     if flight:
         ranges = [part if part is None else part[whole] for part in (flight.range_m, flight.range_sigma_m)]
         flight = replace(flight, poses=flight.poses[whole], range_m=ranges[0], range_sigma_m=ranges[1])
     return replace(view, observations=seen[whole], flight=flight)
+
+
+def _is_pinned(seen: Observations, size: tuple[int, int]) -> NDArray[np.bool_]:
+    """n x 2. A tracker that gives only a point holds it just inside the edge while the athlete leaves."""
+    repeats = np.pad(np.diff(seen.pixel, axis=0) == 0, ((1, 1), (0, 0)))[: len(seen) + 1]
+    at_edge = np.minimum(seen.pixel, np.array(size) - seen.pixel) < _PINNED_SHARE * max(size)
+    return np.asarray(np.isnan(seen.size_px) & at_edge & (repeats[:-1] | repeats[1:]))

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Image
+from skytrail.detect.gates import PANEL_M, POLE_M, whole_gates
 from skytrail.detect.interface import Detector
-from skytrail.geometry.window import Window, cut
+from skytrail.geometry.window import Window
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.trajectory import Trajectory
 from skytrail_ground.sports.gates import Mark
@@ -17,9 +18,7 @@ from skytrail_ground.sports.pictures import pictures_of
 from skytrail_ground.sports.results import Frame
 from skytrail_ground.sports.signals import interpolated, leftwards, lengths
 
-_POLE_M, _PANEL_M = 1.8, 0.75
 _WINDOW_M, _LEAST_PX, _STEP_M, _ASIDE_M = 6.0, 24.0, 1.5, (0.0, -2.5, 2.5)
-_LEAST_SCORE = 0.4
 _MOVING_STEP_S, _FIXED_FRAMES = 0.7, 3
 _LEAST_RAYS = 2
 
@@ -37,16 +36,16 @@ def spotted_poles(
         boxes = [
             (box, stand)
             for stand, window in _windows(stands_px, per_m, image)
-            for box in _boxes(detector, image, window)
+            for box in whole_gates(detector, image, window)
         ]
         for box, stand in _distinct(boxes):
             if ray := ray_through(video, rig_s, ((box[:2] + box[2:]) / 2).tolist(), frame):
                 rays.append(ray)
                 votes += _has_panel(box, stands_px[stand])
-    half_m = _PANEL_M / 2 if votes > 0 else 0.0
+    half_m = PANEL_M / 2 if votes > 0 else 0.0
     return [
-        Mark("", "detections", each.position_m - (0, 0, _POLE_M / 2), each.sigma_m, half_m)
-        for each in clustered(rays, slope, _POLE_M / 2)
+        Mark("", "detections", each.position_m - (0, 0, POLE_M / 2), each.sigma_m, half_m)
+        for each in clustered(rays, slope, POLE_M / 2)
         if len(each.rays) >= _LEAST_RAYS and each.sigma_m < WORST_POLE_M
     ]
 
@@ -66,9 +65,9 @@ def _stands_m(line: Trajectory) -> Floats:
         interpolated(at_m, gone_m, line.position_enu_m),
         leftwards(interpolated(at_m, gone_m, line.velocity_enu_m_s)),
     )
-    up_m = np.array([0, 0, _POLE_M / 2])
+    up_m = np.array([0, 0, POLE_M / 2])
     corners_m = np.stack(
-        [side * _PANEL_M / 2 * left + end * up_m for side in (-1, 1) for end in (-1, 1)], axis=1
+        [side * PANEL_M / 2 * left + end * up_m for side in (-1, 1) for end in (-1, 1)], axis=1
     )
     return np.concatenate([(middles_m + aside_m * left)[:, None] + corners_m for aside_m in _ASIDE_M])
 
@@ -97,7 +96,7 @@ def _windows(stands_px: Floats, per_m: Floats, image: Image) -> Iterator[tuple[i
     is_wanted = (
         (centres_px > 0).all(axis=1)
         & (centres_px < image.shape[1::-1]).all(axis=1)
-        & (per_m * _POLE_M > _LEAST_PX)
+        & (per_m * POLE_M > _LEAST_PX)
     )
     while is_wanted.any():
         stand = int(is_wanted.argmax())
@@ -106,20 +105,6 @@ def _windows(stands_px: Floats, per_m: Floats, image: Image) -> Iterator[tuple[i
         yield stand, Window(x, y, side_px, side_px)
         is_inside = (np.abs(centres_px - centres_px[stand]) < 0.3 * side_px).all(axis=1)
         is_wanted &= ~(is_inside & (np.abs(np.log(per_m / per_m[stand])) < 0.4))
-
-
-def _boxes(detector: Detector, image: Image, window: Window) -> Iterator[Floats]:
-    """In the frame's pixels. A gate that an edge cuts has the wrong middle."""
-    size = detector.input_size
-    window = window._replace(w=window.h * size[0] / size[1])
-    found, to_frame = detector.detect(cut(image, window, size)), window.frame_from_cut(size)
-    for corners in found.boxes_xyxy[found.scores > _LEAST_SCORE].reshape(-1, 2, 2):
-        box = corners @ to_frame[:, :2].T + to_frame[:, 2]
-        if all(
-            (inner > 2).all() and (inner < np.subtract(outer, 2)).all()
-            for inner, outer in ((corners, size), (box, image.shape[1::-1]))
-        ):
-            yield box.ravel()
 
 
 def _distinct(boxes: list[tuple[Floats, int]]) -> Iterator[tuple[Floats, int]]:

@@ -20,7 +20,7 @@ FIXED = RigCamera(
     about_up(0.5),
     Clock(-61.25, 1.00004),
     0.02,
-    quality=Quality(0.5, 100, 3, 0.1, 0.002, 0.001),
+    quality=Quality(0.5, 100, 3, 0.1, 0.002, 0.001, 0.03),
     wander=np.array([[0.0, 0.01], [10.0, -0.02]]),
 )
 MOVING = RigCamera(

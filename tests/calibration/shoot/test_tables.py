@@ -22,6 +22,12 @@ def shoot_of(folder, files, lens=LENS):
     return read_shoot(folder)
 
 
+def test_a_point_held_at_the_edge_is_left_out(tmp_path):
+    rows = "".join(f"{n},{x},100\n" for n, x in enumerate([300, 300, 620, 630, 632, 632, 632]))
+    [view] = shoot_of(tmp_path, {"Top/points.csv": "time_s,x,y\n" + rows}).views
+    assert view.observations.pixel[:, 0].tolist() == [300, 300, 620, 630]
+
+
 def test_points_are_sorted_and_keep_every_candidate(tmp_path):
     files = {"Top/points.csv": POINTS, "Top/marks.csv": "name,x,y\nCone,5,6\n", "truth.csv": "never read"}
     [view] = shoot_of(tmp_path, files).views
