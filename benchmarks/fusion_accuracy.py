@@ -1,6 +1,7 @@
 """A fused folder against the truth of its simulated run: `fusion_accuracy.py FUSED`.
 
-Only the clock is aligned, by the drone's true start, unless a line says otherwise.
+Unless a line says otherwise, only the clock's zero is aligned: by the ground cameras' true starts, or with
+none by the drone's, which is out by the error in its camera's latency.
 """
 
 import json
@@ -22,8 +23,9 @@ COLUMNS = ("time_s", "x_m", "y_m", "z_m", "speed_m_s")
 def true_line(fused: Fused) -> Trajectory:
     """At the samples of the run."""
     rows = read_table(fused.shoot / "truth.csv", COLUMNS).numbers(*COLUMNS)
-    started_s = json.loads((fused.shoot / "truth.json").read_text())["drone"]["started_s"]
-    time_s = rows[:, 0] - started_s + fused.rig.cameras["drone"].clock.offset_s
+    truth, cameras = json.loads((fused.shoot / "truth.json").read_text()), fused.rig.cameras
+    timed = [name for name in cameras if name != "drone"] or ["drone"]
+    time_s = rows[:, 0] + np.mean([cameras[name].clock.offset_s - truth[name]["started_s"] for name in timed])
     line = fused.runs[0].trajectory.between(time_s[0], time_s[-1])
     heading = np.gradient(rows[:, 1:4], time_s, axis=0)
     velocity = heading * (rows[:, 4] / np.linalg.norm(heading, axis=1).clip(1e-9))[:, None]
@@ -33,7 +35,7 @@ def true_line(fused: Fused) -> Trajectory:
 
 def gate_times_s(fused: Fused, line: Trajectory) -> np.ndarray:
     (run,) = analyse(replace(fused, runs=[replace(fused.runs[0], trajectory=line)])).runs
-    splits = [split for split in run.splits if split.gate.name.startswith("gate")]
+    splits = [split for split in run.splits if split.gate.name.startswith(("start", "gate"))]
     return np.array([split.time_s.value if split.time_s else np.nan for split in splits])
 
 
@@ -48,8 +50,8 @@ def main(folder: Path) -> None:
     print(f"position {np.linalg.norm(miss_m, axis=1).mean():.3f} m, aligned {aligned.errors_m.mean():.3f} m")
     print(f"speed {np.abs(miss_m_s).mean():.3f} m/s")
     for name, errors_s in (
-        ("from the first gate", late_s[1:] - late_s[0]),
-        ("gate to gate", np.diff(late_s)),
+        ("from the start", late_s[1:] - late_s[0]),
+        ("from the first gate", late_s[2:] - late_s[1]),
     ):
         print(
             f"splits {name}: mean {1e3 * abs(errors_s).mean():.0f}, most {1e3 * abs(errors_s).max():.0f} ms"

@@ -14,7 +14,7 @@ from skytrail_ground.fusion.sightings import MIDDLE_M, across
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
 _GRAVITY_M_S2 = 9.81
-_INSIDE_M, _UP_M, _BEHIND_M = 0.19, 0.08, 0.10
+_INSIDE_M, _UP_M, _BEHIND_M = 0.15, 0.09, 0.10
 _SKIING_M_S = 5.0
 _LEAN_MEMORY_S = 0.12
 _LEFT_OVER_M, _LEFT_OVER_M_S = 0.05, 0.13
@@ -36,11 +36,13 @@ def centre_of_mass(line: Trajectory) -> Trajectory:
     pressing /= np.linalg.norm(pressing, axis=1, keepdims=True).clip(_GRAVITY_M_S2)
     speed_m_s = line.speed_m_s[:, None].clip(1e-9)
     ahead = velocity_m_s / speed_m_s
-    aside, up = across(ahead).swapaxes(0, 1)
-    shift_m = (
-        _INSIDE_M * aside * (pressing * aside).sum(axis=1, keepdims=True) + _UP_M * up - _BEHIND_M * ahead
+    aside = across(ahead)[:, 0]
+    lean, weight = (
+        (pressing * aside).sum(axis=1, keepdims=True),
+        np.linalg.norm(pressing, axis=1, keepdims=True),
     )
-    shift_m *= np.linalg.norm(pressing, axis=1, keepdims=True) * (speed_m_s / _SKIING_M_S).clip(0, 1)
+    skiing_m = (_INSIDE_M * lean * aside - _BEHIND_M * ahead) * (speed_m_s / _SKIING_M_S).clip(0, 1)
+    shift_m = weight * (_UP_M * pressing + skiing_m)
     shift_m = gaussian_filter1d(shift_m, sigma / 2, axis=0, mode="nearest")
     return replace(
         line,

@@ -19,6 +19,8 @@ FRAMES_APART_S = 0.3
 _FASTEST_RAD_S = 3.0
 _WALL, _AIR_S = 1.4, 2.0
 _BEYOND = 2.0
+_SMALLEST, _LARGEST = 0.5, 1.4
+"""Of a box, beside the usual. A tuck or a crest shrinks it much more than anything stretches it."""
 _ENOUGH_TO_MEASURE = 30
 _LEAST_FLOOR_SIGMA_M = 0.15
 
@@ -34,7 +36,7 @@ class Candidates(NamedTuple):
     who: Indices
     """(n, 2): the view and the track, where one camera alone sees them and knows who is who. Else -1."""
     doubt: Floats
-    """From 0 to 1. It decides between a person and a chance meeting of two people's rays."""
+    """In views. It decides between a person and a chance meeting of two people's rays."""
 
     @classmethod
     def joined(cls, parts: Sequence["Candidates"]) -> "Candidates":
@@ -76,11 +78,9 @@ def where_rays_meet(rays: TickRays) -> tuple[Candidates, Floats]:
     offset_m = met.position[met.point] - rays.origin_m[met.ray]
     ranges_m[met.ray] = range_m = np.linalg.norm(offset_m, axis=1)
     miss_rad = np.linalg.norm(offset_m / range_m[:, None] - rays.direction[met.ray], axis=1)
-    wrong_size = np.nan_to_num(np.abs(np.log2(range_m / rays.range_m[met.ray]))) > 1
-    doubt = (
-        np.bincount(met.point, np.maximum(miss_rad / rays.sigma_rad[met.ray] / GATE_SIGMAS, wrong_size))
-        / views
-    )
+    size = range_m / rays.range_m[met.ray]
+    doubt = np.bincount(met.point, miss_rad / rays.sigma_rad[met.ray] / GATE_SIGMAS) / views
+    doubt += np.bincount(met.point, (size < _SMALLEST) | (size > _LARGEST)) > 0
     return Candidates(
         met.group,
         met.position,

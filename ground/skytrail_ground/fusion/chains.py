@@ -5,6 +5,7 @@ follows it. A path pays for every step that no person could have made, and is cu
 """
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +21,7 @@ _STANDING, _MOVING_M_S = 0.15, 6.0
 _FOLLOWED = 1.5
 _CUT = 4.0
 _LEAST_TICKS = 5
+_GLIMPSE_TICKS, _ASTRAY_M = 30, 10.0
 
 _FASTEST_M_S, _SWERVE_M_S, _SWERVE_M_S2 = 40.0, 6.0, 8.0
 _VELOCITY_MEMORY_S = 0.4
@@ -41,7 +43,33 @@ def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
         everyone.who,
     )
     chains = (_trimmed(rows, everyone.tick[rows]) for rows in np.split(path, np.flatnonzero(is_cut)))
-    return [everyone.rows(rows) for rows in chains if len(rows) >= _LEAST_TICKS]
+    return _without_glimpses([everyone.rows(rows) for rows in chains if len(rows) >= _LEAST_TICKS])
+
+
+def _without_glimpses(chains: list[Candidates]) -> list[Candidates]:
+    """While the athlete is hidden, the path takes anyone, even where the athlete could not have got to."""
+    lasting = [chain for chain in chains if len(chain.tick) > _GLIMPSE_TICKS]
+    starts = [chain.tick[0] for chain in lasting]
+
+    def is_reachable(chain: Candidates) -> bool:
+        at = bisect(starts, chain.tick[0])
+        pairs = [(one, chain) for one in lasting[:at][-1:]] + [(chain, one) for one in lasting[at : at + 1]]
+        return all(
+            math.dist(a.position_m[-1], b.position_m[0])
+            < _ASTRAY_M + _FASTEST_M_S * TICK_S * (b.tick[0] - a.tick[-1])
+            for a, b in pairs
+        )
+
+    return [
+        chain
+        for chain in chains
+        if len(chain.tick) > _GLIMPSE_TICKS or chain.followed.any() or _is_fast(chain) or is_reachable(chain)
+    ]
+
+
+def _is_fast(chain: Candidates) -> bool:
+    blur_m = _GATE_SIGMAS * math.sqrt(chain.covariance_m2[[0, -1]].sum(axis=0).trace())
+    return bool(math.dist(*chain.position_m[[0, -1]]) - blur_m > _MOVING_M_S * TICK_S * np.ptp(chain.tick))
 
 
 def _trimmed(rows: Indices, tick: Indices) -> Indices:

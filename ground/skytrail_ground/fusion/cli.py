@@ -1,5 +1,6 @@
 """`skytrail fuse`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -37,13 +38,14 @@ def fuse(
 ) -> None:
     """Fuse the views of a shoot into the athlete's line in 3D, split into runs."""
     with needs_extra("ground"):
+        from skytrail.arrays import told_of_compiling
         from skytrail.results import refuse_earlier
         from skytrail.site.terrain import read_terrain
         from skytrail_calibration.formats import read_any_rig
         from skytrail_calibration.rig.solve import calibrate_rig
         from skytrail_calibration.shoot import read_shoot
-        from skytrail_ground.fusion.folder import RESULTS, write_fused
-        from skytrail_ground.fusion.fuse import earlier_names, fuse_shoot, with_names
+        from skytrail_ground.fusion.folder import RESULTS, SUMMARY, write_fused
+        from skytrail_ground.fusion.fuse import check_origin, earlier_names, fuse_shoot, with_names
         from skytrail_ground.fusion.names import parse_name, read_names
 
     if out.resolve() == shoot.resolve():
@@ -51,12 +53,32 @@ def fuse(
     refuse_earlier(out, RESULTS, overwrite=overwrite)
     chosen = [*(read_names(names) if names else []), *map(parse_name, name or [])]
     given, ground = read_any_rig(rig) if rig else None, read_terrain(terrain) if terrain else None
-    filmed = read_shoot(shoot, model=model, say=print)
-    used = given or calibrate_rig(filmed, say=print)
-    chosen = earlier_names(out, filmed, used) + chosen
-    fused = with_names(fuse_shoot(filmed, used, ground), chosen)
+    with told_of_compiling(print):
+        filmed = read_shoot(shoot, model=model, say=print)
+        used = given or calibrate_rig(replace(filmed, terrain=ground or filmed.terrain), say=print)
+        check_origin(filmed, used)
+        fused = fuse_shoot(filmed, used, ground)
+    # Read last, since the coach may have been naming runs meanwhile.
+    fused, is_replacing = (
+        with_names(fused, earlier_names(out, filmed, used) + chosen),
+        (out / SUMMARY).exists(),
+    )
     write_fused(out, fused)
-    print(_as_text(fused), f"Wrote {out}. Name the runs in its runs.csv.", sep="\n")
+    print(_as_text(fused), f"Wrote {out}." + " Name the runs in its runs.csv." * bool(fused.runs), sep="\n")
+    if is_replacing:
+        _remove_report(out)
+
+
+def _remove_report(out: Path) -> None:
+    """Its clips stay, since a new report uses those that still fit, and so do the coach's taps."""
+    from skytrail_ground.fusion.folder import REPORT
+
+    if (out / REPORT).exists():
+        from skytrail_ground.sports.tables import NAMES
+
+        for name in (*NAMES, REPORT):
+            (out / name).unlink(missing_ok=True)
+        print(f"Removed the earlier line's {REPORT} and its tables; run `skytrail report` again.")
 
 
 def _as_text(fused: "Fused") -> str:

@@ -25,6 +25,8 @@ from skytrail_ground.fusion.tables import read_trajectory, write_runs, write_tra
 from skytrail_ground.fusion.trajectory import Run, Trajectory
 
 SUMMARY, TRAJECTORY, RUNS, RIG = "summary.json", "trajectory.csv", "runs.csv", "rig.toml"
+REPORT = "report.html"
+"""What `skytrail report` adds."""
 _POSES, _TERRAIN = "poses.npz", "ground.npz"
 RESULTS = (SUMMARY, TRAJECTORY, RUNS, RIG, _POSES, _TERRAIN, *maps.FILES)
 

@@ -1,7 +1,7 @@
 """From a shoot and its rig to named runs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from skytrail.site.terrain import Terrain
 from skytrail_calibration.rig.file import read_rig
 from skytrail_calibration.rig.model import Rig, RigCamera
 from skytrail_calibration.shoot import Shoot, View
+from skytrail_calibration.shoot.model import UNKNOWN_ALTITUDE_M
 from skytrail_ground.fusion.body import centre_of_mass
 from skytrail_ground.fusion.folder import RIG, RUNS, SUMMARY, Fused, read_summary
 from skytrail_ground.fusion.line import athlete_line, unscaled_line
@@ -19,6 +20,8 @@ from skytrail_ground.fusion.runs import split_runs
 from skytrail_ground.fusion.sightings import Floor
 from skytrail_ground.fusion.views import footage, sightings
 
+_SAME_PLACE_M = 0.05
+
 _Placed = list[tuple[View, RigCamera]]
 
 
@@ -26,6 +29,9 @@ def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
     """`terrain` takes the place of the shoot's own."""
     placed, terrain = _placed(shoot, rig), terrain or shoot.terrain
     floor = Floor(terrain.in_frame(rig.origin)) if terrain and rig.origin and rig.scale_known else None
+    has_heights = all(view.flight.knows_altitude for view, _ in placed if view.flight)
+    if floor and not has_heights:
+        floor = replace(floor, sigma_m=UNKNOWN_ALTITUDE_M)
     views = [sightings(*pair) for pair in placed]
     stretches, remarks = athlete_line(views, floor) if rig.scale_known else unscaled_line(views)
     if not stretches:
@@ -53,12 +59,24 @@ def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
             name: at for name, place in shoot.survey.places.items() if (at := rig.surveyed(place)) is not None
         },
         rig=rig,
-        terrain=terrain if floor else None,
+        terrain=terrain if floor and has_heights else None,
         footage=[video for pair in placed for video in footage(*pair)],
         notes=notes,
         rest=rest,
         unix_s=_unix_s(placed),
     )
+
+
+def check_origin(shoot: Shoot, rig: Rig) -> None:
+    """A flight's poses are about the shoot's origin, which moves with a new survey or first flight."""
+    is_flown = any(view.flight and view.name in rig.cameras for view in shoot.views)
+    if is_flown and rig.origin and shoot.origin:
+        apart_m = float(np.linalg.norm(rig.origin.ned(astuple(shoot.origin))))
+        if apart_m > _SAME_PLACE_M:
+            raise SkytrailError(
+                f"the rig's origin is {apart_m:.1f} m from the shoot's, so it is another shoot's, or a "
+                "survey or a flight has been added since; leave out --rig to calibrate again"
+            )
 
 
 def earlier_names(out: Path, shoot: Shoot, rig: Rig) -> list[Name]:
@@ -84,7 +102,15 @@ def _placed(shoot: Shoot, rig: Rig) -> _Placed:
     if not placed:
         theirs, ours = ", ".join(rig.cameras), ", ".join(view.name for view in shoot.views)
         raise SkytrailError(f"the rig's cameras ({theirs}) are not the shoot's ({ours}); rename the folders")
-    return [(view, replace(camera, lens=camera.lens.scaled(*view.size))) for view, camera in placed]
+    return [(view, _at_its_size(view, camera)) for view, camera in placed]
+
+
+def _at_its_size(view: View, camera: RigCamera) -> RigCamera:
+    """A view with neither lens nor video has only a guess of a size, and the rig knows better."""
+    try:
+        return replace(camera, lens=camera.lens.scaled(*view.size)) if view.lens or view.videos else camera
+    except SkytrailError as error:
+        raise SkytrailError(f"the rig's {view.name}: {error}") from error
 
 
 def _limits(shoot: Shoot, rig: Rig, terrain: Terrain | None) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from skytrail_calibration.shoot.model import UNKNOWN_ALTITUDE_M
 from skytrail_ground.fusion.agreeing import without_passers_by
 from skytrail_ground.fusion.candidates import (
     Candidates,
@@ -36,6 +37,8 @@ def athlete_line(views: Sequence[Sightings], floor: Floor | None = None) -> Line
     rays = rays_at_ticks(views)
     met, ranges_m = where_rays_meet(rays)
     found = floor and measured(floor, athlete_chains([met]))
+    if found and found.sigma_m >= UNKNOWN_ALTITUDE_M:
+        found = None
     chains = _chains(rays, met, found)
     # A moving camera follows the athlete, so it is the others that see bystanders.
     sifted = [view if view.moving else without_passers_by(view, chains) for view in views]
@@ -91,6 +94,6 @@ def _doubts(
         )
     if sum(chain.by_size.sum() for chain in chains) > 20:
         yield (
-            "Where the drone alone sees the athlete and there is no terrain model, their range is from "
+            "Where the drone alone sees the athlete and there is no terrain to go by, their range is from "
             "their apparent size and may be 20% out."
         )

@@ -53,15 +53,19 @@ def read_names(path: Path) -> list[Name]:
 
 def named(runs: Sequence[Run], names: Iterable[Name]) -> tuple[list[Run], list[Name]]:
     """The runs with their names, of which later ones win, and the names that fit no run."""
-    chosen, unused = {}, []
+    chosen, unused = dict[int, Name](), []
     for name in names:
         if math.isnan(name.start_s + name.end_s):
             fit = {run.id: 1.0 for run in runs if run.id == name.id}
         else:
             shared_s = {run.id: min(run.end_s, name.end_s) - max(run.start_s, name.start_s) for run in runs}
             fit = {number: seconds for number, seconds in shared_s.items() if seconds >= 0}
-        if fit:
-            chosen[max(fit, key=fit.__getitem__)] = name.text
-        else:
+        if not fit:
             unused.append(name)
-    return [replace(run, name=chosen.get(run.id, run.name)) for run in runs], unused
+            continue
+        number = max(fit, key=fit.__getitem__)
+        # Two runs have become one, which is not the same as renaming it.
+        if (other := chosen.get(number)) and (other.end_s < name.start_s or name.end_s < other.start_s):
+            unused.append(other)
+        chosen[number] = name
+    return [replace(run, name=chosen[run.id].text) if run.id in chosen else run for run in runs], unused

@@ -57,7 +57,8 @@ def _course(velocities_m_s: Sequence[Floats], up_known: bool) -> Floats | None:
     steady = [uniform_filter1d(part, int(_PROGRESS_S * RATE_HZ), axis=0) for part in velocities_m_s]
     is_steady = np.linalg.norm(velocity_m_s - np.concatenate(steady), axis=1) < 0.1 * speed_m_s
     is_lift = is_steady & (speed_m_s < _LIFT_M_S) & ((velocity_m_s[:, 2] > 0) | (not up_known))
-    weight = ((speed_m_s > _FAST_M_S) & ~is_lift) * speed_m_s**2
+    # With no limit, one wild second would outweigh a whole run.
+    weight = ((speed_m_s > _FAST_M_S) & ~is_lift) * speed_m_s.clip(max=_USUAL_TOP_SPEED_M_S) ** 2
     if not weight.any():
         return None
     heading = velocity_m_s / speed_m_s.clip(_STILL_M_S)[:, None]

@@ -34,7 +34,7 @@ class Sightings:
     range_m: Floats
     """From apparent size, or NaN."""
     position_sigma_m: Floats
-    """(n, 3): of the camera. This and the next are slow errors, which do not average out."""
+    """(n, 3): a moving camera's own, or else what the rig leaves in the line. This and the next are slow."""
     attitude_sigma_rad: Floats
     track: Indices
     """The same number is the same person, as far as the view's tracker knows, or else `NO_TRACK`."""

@@ -19,6 +19,8 @@ from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 _ROUNDS = (Round.ERRORS, Round.LINE, Round.LINE) * 2 + (Round.LINE,)
 _PART_TICKS, _OVERLAP_TICKS = 1500, 100
 _ALONE_S = 0.3
+_WORST_SPEED_SIGMA_M_S = 5.0
+"""Past this, a place is so loose that the line may be hopping from one person to another."""
 _FIRST_GUESS_M = 100.0
 """A faint pull to the chain, so that no direction is ever left free."""
 
@@ -63,9 +65,11 @@ def _line(chain: Candidates, views: Sequence[Sightings], floor: Floor | None) ->
     if not kept.any():
         return None
     position_m, velocity_m_s, variance_m2, speed_variance = _sampled(spline, solution, time_s)
-    variance_m2 += _rig_variance_m2([term.seen for term in bearings], time_s, position_m)
+    # Fixed cameras were placed with the rest, so all share an error that no residual shows.
+    if shared_m := [term.seen.position_sigma_m.mean() for term in bearings if not term.seen.moving]:
+        variance_m2 += np.median(shared_m) ** 2
     line = Trajectory(time_s, position_m, velocity_m_s, np.sqrt(variance_m2), np.sqrt(speed_variance), count)
-    return line[kept]
+    return line[kept & (speed_variance < _WORST_SPEED_SIGMA_M_S**2)]
 
 
 def _ranges(
@@ -129,15 +133,3 @@ def _sampled(spline: Spline, solution: Solution, time_s: Floats) -> tuple[Floats
         variance_m2,
         solution.of(*velocity.along(ahead))[1],
     )
-
-
-def _rig_variance_m2(views: Sequence[Sightings], time_s: Floats, position_m: Floats) -> float:
-    """Fixed cameras were placed with the rest, so all share the best one's error, which no residual shows."""
-    if all(view.moving for view in views):
-        return 0.0
-    variances = []
-    for view in views:
-        seen_m = position_m[np.searchsorted(time_s, view.time_s).clip(0, len(time_s) - 1)]
-        aside_m = np.linalg.norm(seen_m - view.origin_m, axis=1) * view.attitude_sigma_rad
-        variances.append(np.median((view.position_sigma_m**2).mean(axis=1) + aside_m**2 / 3))
-    return float(min(variances))

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skytrail.arrays import Floats, Indices
+from skytrail_calibration.rig.spline import CUBIC_BASIS
 from skytrail_ground.fusion.skyline import Equations, Solution
 
 KNOT_S = 0.08
 """Fine enough that the stiffness, and not the knots, limits how sharply the line can turn."""
 
-_BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 _TRUST = 4.0
 """How many independent measurements a first guess of a variance is worth."""
 
@@ -30,7 +30,7 @@ class Samples:
     def __init__(self, spline: Spline, time_s: Floats, derivative: int = 0) -> None:
         along = (time_s - spline.knots_s[1]) / KNOT_S
         self._spline, self._first = spline, along.astype(np.int64).clip(0, len(spline.knots_s) - 4)
-        polynomial = np.polynomial.polynomial.polyder(_BASIS, derivative, 1 / KNOT_S)
+        polynomial = np.polynomial.polynomial.polyder(CUBIC_BASIS, derivative, 1 / KNOT_S)
         self._weights = np.vander(along - self._first, len(polynomial), increasing=True) @ polynomial
 
     @cached_property

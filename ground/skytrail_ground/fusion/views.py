@@ -17,10 +17,13 @@ _BOX_M = 1.55
 
 def sightings(view: View, camera: RigCamera) -> Sightings:
     rays, seen = camera.rays(view), view.observations
-    place_m, angle_rad = np.nan_to_num(
-        [camera.quality.position_sigma_m / 3**0.5, camera.quality.angle_sigma_rad]
-    )
-    poses = view.flight and view.flight.poses
+    if flight := view.flight:
+        place_m, angle_rad = flight.drift_sigma_m(flight.poses), flight.poses.attitude_sigma_rad
+    else:
+        place_m, angle_rad = (
+            np.full((len(seen), 3), np.nan_to_num(camera.quality.path_sigma_m)),
+            np.zeros(len(seen)),
+        )
     return Sightings(
         view=view.name,
         frame_s=camera.clock.rig_s(seen.time_s),
@@ -30,8 +33,8 @@ def sightings(view: View, camera: RigCamera) -> Sightings:
         # The rig's residual leaves out the part of an error that its own line has followed.
         sigma_rad=np.maximum(rays.sigma_rad, seen.sigma_px / camera.lens.fy),
         range_m=_BOX_M * camera.lens.fy / seen.size_px.max(axis=1),
-        position_sigma_m=poses.position_sigma_m if poses else np.broadcast_to(place_m, (len(seen), 3)),
-        attitude_sigma_rad=poses.attitude_sigma_rad if poses else np.broadcast_to(angle_rad, len(seen)),
+        position_sigma_m=place_m,
+        attitude_sigma_rad=angle_rad,
         track=seen.track,
         moving=view.flight is not None,
     )

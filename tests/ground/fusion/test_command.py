@@ -136,6 +136,24 @@ def test_names_survive_a_new_clock_and_new_numbers(fuse, shoot, tmp_path):
     assert names(tmp_path / "out") == ["Run 1", "Zoë"]
 
 
+def test_a_name_is_not_lost_in_silence_when_two_runs_become_one(fuse, tmp_path):
+    (tmp_path / "names.csv").write_text("id,name,start_s,end_s\n2,Ben,100,102\n3,Cleo,105,108\n")
+    assert "No run fits the name 'Ben'" in fuse("--names", tmp_path / "names.csv")
+    assert "No run fits" not in fuse("--overwrite", "--name", "2=Dan")
+    assert names(tmp_path / "out") == ["Run 1", "Dan", "Run 3"]
+
+
+def test_the_report_of_an_earlier_line_goes_with_it(fuse, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    files = {"report.html", "splits.csv", "taps.json", "notes.txt"}
+    for name in files:
+        (out / name).write_text("")
+    fuse()
+    assert all((out / name).exists() for name in files)
+    assert "run `skytrail report` again" in fuse("--overwrite")
+    assert {name for name in files if (out / name).exists()} == {"taps.json", "notes.txt"}
+
+
 def test_names_from_a_file(fuse, tmp_path):
     (tmp_path / "names.csv").write_text("ID,Name\n2,  Ben B \n")
     fuse("--names", tmp_path / "names.csv")

@@ -96,6 +96,39 @@ def test_bystanders_whom_more_cameras_see(has_ids):
     assert errors_m(line, racer).max() < 0.35
 
 
+def test_a_bystander_far_away_is_not_the_athlete_just_before_they_appear():
+    def bystander(time_s):
+        return on_slope(-8 + 0 * time_s, 150)
+
+    views = [together(*pair) for pair in zip(fixed(bystander, -1.5, -0.1), fixed(), strict=True)]
+    (line,) = athlete_line(views, FLOOR).stretches
+    assert errors_m(line, racer).max() < 0.5
+
+
+def test_a_glimpse_of_the_athlete_counts_wherever_bystanders_stand():
+    views = [
+        together(*pair)
+        for pair in zip(fixed(lambda t: on_slope(0 * t, 150), -6, -0.1), fixed(end_s=2), strict=True)
+    ]
+    assert errors_m(athlete_line(views, FLOOR).stretches[-1], racer).mean() < 0.2
+
+
+def test_a_bystander_in_line_with_the_athlete_gives_the_drone_no_range():
+    def waiting(time_s):
+        return on_slope(0 * time_s, 0)
+
+    def hovering(time_s):
+        return drone(0 * time_s)
+
+    def ghost(time_s):
+        return waiting(time_s) + 0.12 * (waiting(time_s) - hovering(time_s))
+
+    mast = seen("mast", (10, 120, -20), ghost, 0, 5)
+    nearer = replace(mast, range_m=np.full(len(mast), 0.6 * 120))
+    line = whole([seen("drone", hovering, waiting, 0, 5, sigma=2e-3), nearer], replace(FLOOR, sigma_m=0.2))
+    assert errors_m(line, waiting).mean() < 0.5
+
+
 def test_gaps_stay_gaps():
     views = [view[(view.time_s < 4) | (view.time_s > 6)] for view in fixed()]
     before, after = athlete_line(views).stretches
@@ -189,6 +222,6 @@ def test_a_camera_on_the_wrong_clock_is_named_and_left_out():
 def test_the_centre_of_mass_is_inside_the_turn_but_not_in_the_air():
     boxes = exact(racer, 0, 4)
     shift_m = centre_of_mass(boxes).position_enu_m - boxes.position_enu_m
-    assert shift_m[boxes.position_enu_m[:, 0] > 2.95, 0] == pytest.approx(-0.16, abs=0.02)
+    assert shift_m[boxes.position_enu_m[:, 0] > 2.95, 0] == pytest.approx(-0.19, abs=0.02)
     flight = exact(lambda t: np.stack([5 * t, 0 * t, 8 * t - 4.905 * t**2], axis=-1), 0, 1.6)
     np.testing.assert_allclose(centre_of_mass(flight).position_enu_m, flight.position_enu_m, atol=0.002)

@@ -27,6 +27,11 @@ def test_waiting_and_the_lift_are_no_runs():
     np.testing.assert_allclose(spans([exact(LAPS, 0, 200)]), [(20, 50), (150, 180)], atol=2.5)
 
 
+def test_one_wild_second_does_not_make_the_day_one_run():
+    wild = exact(along((0, 600), (1, 420)), 0, 1)
+    np.testing.assert_allclose(spans([wild, exact(LAPS, 2, 200)]), [(20, 50), (150, 180)], atol=2.5)
+
+
 def test_with_no_scale_and_no_up():
     line, turn = exact(LAPS, 0, 200), 0.013 * Rotation.from_rotvec([1, 2, 0.5]).as_matrix()
     line = replace(
