@@ -124,10 +124,11 @@ class Passage:
         """Along any level direction."""
         return self.at(time_s, lengths(self.line.sigma_enu_m[:, :2]) / np.sqrt(2))
 
-    def sigma_s(self, time_s: Floats, place_sigma_m: Floats | float = 0.0) -> Floats:
+    def sigma_s(self, time_s: Floats, sigma_m: float | None = None) -> Floats:
+        """Of when it passed a place, from `sigma_m`, or else from the line's own uncertainty."""
         level_m_s = self.at(time_s, lengths(self.line.velocity_enu_m_s[:, :2]))
         return np.asarray(
-            np.hypot(self.sigma_m(time_s), place_sigma_m) / np.maximum(level_m_s, MOVING_M_S / 2)
+            (self.sigma_m(time_s) if sigma_m is None else sigma_m) / np.maximum(level_m_s, MOVING_M_S / 2)
         )
 
 

@@ -18,7 +18,7 @@ SURVEY_SIGMA_M = 0.05
 _SAME_POLE_M, _ABREAST_M = 2.0, 2.5
 _WAND_M = 1.0
 """A racer stands at the start, and their body is about this far past it when their shins start the clock."""
-_WAITING_M_S = 0.3
+_WAITING_M_S, _FIRST_METRE_SIGMA_M = 0.3, 0.05
 _CORNER_M = 0.3
 _AGREEING_RUNS, _AGREEING_SHARE = 3, 0.75
 _TIMING_LINE = re.compile(r"(start|finish)([-_ ]?(line|gate))?", re.IGNORECASE)
@@ -110,12 +110,21 @@ def distance_marks(course: Course, *, scale_known: bool) -> list[SetGate]:
 def _stood_m(start_m: float, passages: Sequence[Passage]) -> float:
     """Where the athletes stand at the start, if they do. The rig's error there then cancels, and at a
     start's pace each 0.1 m of it would cost 50 ms."""
-    stood_m = []
-    for run in passages:
-        is_waiting = (run.line.speed_m_s < _WAITING_M_S) & (np.abs(run.along_m - start_m) < _WAND_M)
-        if is_waiting.any():
-            stood_m.append(np.median(run.along_m[is_waiting]))
+    stood_m = [at_m for run in passages if (at_m := _waited_m(start_m, run)) is not None]
     return float(np.median(stood_m)) if stood_m else start_m
+
+
+def _waited_m(start_m: float, run: Passage) -> float | None:
+    is_waiting = (run.line.speed_m_s < _WAITING_M_S) & (np.abs(run.along_m - start_m) < _WAND_M)
+    return float(np.median(run.along_m[is_waiting])) if is_waiting.any() else None
+
+
+def timing_sigma_m(gate: SetGate, run: Passage, when_s: Floats) -> float:
+    """Of the run's place beside the gate's. At a start where it stood, the line's error cancels."""
+    start_m = gate.along_m - _WAND_M
+    if timing_line(gate.gate.name) == "start" and (waited_m := _waited_m(start_m, run)) is not None:
+        return math.hypot(_FIRST_METRE_SIGMA_M, waited_m - start_m)
+    return math.hypot(run.sigma_m(when_s)[0], gate.gate.sigma_m)
 
 
 def _gate(mark: Mark, sign: float) -> Gate:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from skytrail_ground.sports.course import Passage
-from skytrail_ground.sports.gates import SetGate
+from skytrail_ground.sports.gates import SetGate, timing_sigma_m
 from skytrail_ground.sports.motion import GRAVITY_M_S2, MOVING_M_S
 from skytrail_ground.sports.results import Measure, Series, Split
 from skytrail_ground.sports.signals import lengths
@@ -58,7 +58,7 @@ def _passing(gate: SetGate, run: Passage, series: Series) -> Split:
         float(run.at(when_s, values)[0])
         for values in (line.speed_m_s, line.speed_sigma_m_s, run.left_m, series.across_m_s2)
     )
-    when = Measure(time_s, float(run.sigma_s(when_s, gate.gate.sigma_m)[0]))
+    when = Measure(time_s, float(run.sigma_s(when_s, timing_sigma_m(gate, run, when_s))[0]))
     split = Split(gate.gate, "passed", when, None, None, Measure(speed_m_s, speed_sigma_m_s), None)
     if gate.gate.side is None:
         return split

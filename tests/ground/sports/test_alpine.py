@@ -107,6 +107,18 @@ def test_splits_count_from_a_standing_start():
     assert splits[-1].split_s.value == pytest.approx(math.sqrt(160 - 0.26) - 1, abs=0.02)
 
 
+def test_an_error_of_the_whole_line_cancels_at_a_standing_start():
+    time_s = np.arange(0, 20, 0.02)
+    line = weave(np.maximum(time_s - 3, 0) ** 2, lambda down_m: 3 * np.tanh((down_m / 8) ** 2))
+    line = replace(line, sigma_enu_m=np.full_like(line.sigma_enu_m, 0.2))
+    marks = poles(6) | {"start": np.zeros(3)}
+    stood, passed = (
+        analyse(fused_of(part, marks=marks)).runs[0].splits[-1].split_s.sigma
+        for part in (line, line.between(3.5, 20))
+    )
+    assert (stood, passed) == pytest.approx((0.03, 0.13), abs=0.01)
+
+
 def test_without_gates_splits_are_by_distance():
     analysis = analyse(fused_of(weave()))
     assert [gate.name for gate in analysis.gates] == [f"{metres} m" for metres in range(0, 300, 50)]
