@@ -51,7 +51,7 @@ def test_gates_are_read_from_the_same_file(networks, tmp_path):
         cells = weights.predict(image, nms_free=False)
     candidates = load_gate_detector(path).engine.run(image)
     assert set(candidates[:, 5]) == {0}
-    assert candidates[:, 4] == pytest.approx(np.sort(cells[:, 4])[::-1][:64], abs=0.02)
+    assert candidates[:, 4] == pytest.approx(np.sort(cells[:, 4])[::-1][:64], abs=0.06)  # In bfloat16.
 
 
 def test_a_model_without_gates_has_no_gate_detector(model_onnx):

@@ -24,7 +24,7 @@ def script(monkeypatch):
     script = SimpleNamespace(signal=None, steps=0)
 
     class ScriptedTracker:
-        def __init__(self, detector, pick):
+        def __init__(self, detector, pick, settings):
             self.pick = pick
 
         def step(self, frame):
