@@ -34,7 +34,7 @@ def told_of_compiling(say: Callable[[str], None]) -> AbstractContextManager[obje
     """Within it, the first function that is not in the disk cache makes `say` explain the wait."""
     from numba.core import event
 
-    class Once(event.Listener):
+    class Once(event.Listener):  # type: ignore[misc]
         lines = iter(["Compiling for this computer: up to a minute, the first time only"])
 
         def on_start(self, _: object) -> None:

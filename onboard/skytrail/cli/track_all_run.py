@@ -59,7 +59,7 @@ def from_video(
     with open_source(Path(name), fps=fps) as source, progress_bar(source.frame_count) as show:
         if source.live or not source.fps:
             raise SkytrailError(f"{name} is a camera, which never ends; record it first")
-        first = source.read()
+        first = next(iter(source))
         detector = whole_frame_detector(model, engine, first.image)
 
         def steps(rate: float) -> Iterator["Seen"]:
@@ -104,9 +104,9 @@ def _write(out: Path, parts: _Parts, start_s: float, about: dict[str, Any]) -> s
     steps_s, athletes = [], 0
     with whole_file(out / _SUMMARY) as summary, whole_file(out / _TRACKS) as tracks:
         with tracks.open("w", encoding="ascii", newline="") as file:
-            for rows, seconds in parts:
+            for rows, took_s in parts:
                 write_tracks(file, rows)
-                steps_s += seconds.tolist()
+                steps_s += took_s.tolist()
                 athletes = max(athletes, int(rows[:, 1].max(initial=0)))
         frames, seconds = len(steps_s), time.monotonic() - start_s
         figures = {"frames": frames, "tracks": athletes, "seconds": round(seconds, 6)}
