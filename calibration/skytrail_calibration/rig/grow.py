@@ -13,7 +13,7 @@ from skytrail_calibration.rig.adjust import Fit, adjust, with_uneven_clock
 from skytrail_calibration.rig.choose import SURE_S, Doubt, Hints, choose
 from skytrail_calibration.rig.frame import UP, Reference, framed
 from skytrail_calibration.rig.marks import Marked, marked_pose
-from skytrail_calibration.rig.meet import Beams, cast, joined, meet
+from skytrail_calibration.rig.meet import Beams, cast, in_stretches, joined, meet
 from skytrail_calibration.rig.model import Clock, Mounting, RigCamera
 from skytrail_calibration.rig.search import Match, Prior, Window, search
 from skytrail_calibration.rig.tracks import TICK_S, Track
@@ -73,6 +73,8 @@ class Growth:
         self.adjust(is_rough=False)
         if not (self.frame.ties.places_m or self.frame.ties.marked):
             self.reframe()
+        elif not self.fit and self.frame.ties.marked:
+            self.tighten({})
 
     def adjust(self, *, is_rough: bool) -> None:
         self.reframe()
@@ -82,7 +84,11 @@ class Growth:
         """With marks that were found from the finished rig, in its frame."""
         ties = replace(self.frame.ties, marked={**marked, **self.frame.ties.marked})
         self.frame = replace(self.frame, ties=ties)
-        self._refit(is_rough=False)
+        if len(self.met):
+            self._refit(is_rough=False)
+        elif len(path := in_stretches(self.ranged())):
+            # A drone alone. Its path says nothing, so there is no fit to judge, but its marks turn its mount.
+            self.cameras = adjust(self.cameras, self.tracks, self.stands, path, ties, is_rough=True).cameras
 
     def _refit(self, *, is_rough: bool) -> None:
         if len(self.met):

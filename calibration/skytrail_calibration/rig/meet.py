@@ -118,7 +118,7 @@ def meet(cameras: Mapping[str, RigCamera], tracks: Mapping[str, Track]) -> Beams
         a.sigma_rad,
         np.maximum(a.motion, b.motion),
     )
-    return _in_stretches(met)
+    return in_stretches(met)
 
 
 def closest(
@@ -144,7 +144,7 @@ def _same_tick(tick: Ints, source: Ints) -> tuple[Ints, Ints]:
     return first[source[first] != source[second]], second[source[first] != source[second]]
 
 
-def _in_stretches(met: Beams) -> Beams:
+def in_stretches(met: Beams) -> Beams:
     ticks, step_m = np.diff(met.tick), np.linalg.norm(np.diff(met.point_m, axis=0), axis=1)
     is_break = (ticks > _LONGEST_GAP_TICKS) | (
         step_m > _JUMP * met.range_m[1:] * np.sqrt(ticks) + 5 * met.range_sigma_m[1:]

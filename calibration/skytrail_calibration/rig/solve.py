@@ -76,7 +76,7 @@ def _found_gates(shoot: Shoot, growth: Growth) -> dict[str, Marked]:
     """If the shoot's detector knows gates. The default one does not."""
     views = [view for view in shoot.views if view.videos and view.name in growth.cameras]
     into_rig = growth.frame.from_reference
-    if not (views and shoot.model and shoot.survey.gates and growth.fit) or into_rig is None:
+    if not (views and shoot.model and shoot.survey.gates) or into_rig is None:
         return {}
     # The detector's runtime is slow to import.
     from skytrail.detect.gates import load_gate_detector

@@ -79,13 +79,15 @@ def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper:
             clocks = [fit.slots.get(one, fit.slots[name])[OFFSET] for one in (name, timekeeper)]
             variance_s2 = (fit.covariance[np.ix_(clocks, clocks)] * [[1, -1], [-1, 1]]).sum()
             residual_px = math.sqrt((miss_px[fits] ** 2).mean() / 2)
+            # No model of a lens is exact, and the path follows as much of that error as the residual shows.
+            residual_m = residual_px / camera.lens.fx * np.median(fit.misses[name].point[:, 0])
             quality = Quality(
                 residual_px,
                 len(seen),
                 int((~fits).sum()),
                 *poses[name],
                 math.sqrt(abs(variance_s2)),
-                paths_m[name],
+                math.hypot(paths_m[name], residual_m),
             )
         graded[name] = replace(camera, quality=quality)
     return graded

@@ -29,6 +29,8 @@ def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
     """`terrain` takes the place of the shoot's own."""
     placed, terrain = _placed(shoot, rig), terrain or shoot.terrain
     floor = Floor(terrain.in_frame(rig.origin)) if terrain and rig.origin and rig.scale_known else None
+    if floor and (feet_m := rig.surveyed(np.reshape([*shoot.survey.gates.values()], (-1, 3)))) is not None:
+        floor = floor.through(feet_m)
     has_heights = all(view.flight.knows_altitude for view, _ in placed if view.flight)
     if floor and not has_heights:
         floor = replace(floor, sigma_m=UNKNOWN_ALTITUDE_M)

@@ -19,12 +19,11 @@ from skytrail_ground.fusion.candidates import (
     where_rays_meet,
 )
 from skytrail_ground.fusion.chains import athlete_chains
-from skytrail_ground.fusion.sightings import Floor, Sightings
+from skytrail_ground.fusion.sightings import SNOW_M, Floor, Sightings
 from skytrail_ground.fusion.smoother import smoothed
 from skytrail_ground.fusion.trajectory import GAP_S, Trajectory
 
 _USUAL_RANGE_M = 50.0
-_SNOW_M = 3.0
 
 
 class Line(NamedTuple):
@@ -83,7 +82,7 @@ def _strangers(views: Sequence[Sightings], rays: TickRays, meets: NDArray[np.boo
 def _doubts(
     chains: Sequence[Candidates], rays: TickRays, given: Floor | None, found: Floor | None
 ) -> Iterator[str]:
-    if given and found and abs(off_m := found.height_m - given.height_m) > _SNOW_M:
+    if given and found and abs(off_m := found.height_m - given.height_m) > SNOW_M:
         yield f"People are seen {off_m:+.1f} m from the terrain model's height, which was moved to suit."
     followed = np.unique(rays.tick[rays.moving])
     placed = np.isin(followed, [tick for chain in chains for tick in chain.tick.tolist()])

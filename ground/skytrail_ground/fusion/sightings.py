@@ -18,6 +18,7 @@ SIZE_ERROR = 0.2
 _USUAL_RANGE_M = 30.0
 MIDDLE_M = 0.75
 _WORST_RANGE_SHARE = 0.15
+SNOW_M, _FEWEST_FEET = 3.0, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,16 @@ class Floor:
 
     def clearance_m(self, points_m: Floats) -> Floats:
         return self.ground.clearance_m(points_m @ ENU_FROM_NED) - self.height_m
+
+    def through(self, feet_m: Floats) -> "Floor":
+        """Moved to places that were surveyed on the snow, if they agree on a depth that snow can have."""
+        depths_m = self.ground.clearance_m(feet_m @ ENU_FROM_NED)
+        depths_m = depths_m[np.isfinite(depths_m)]
+        if len(depths_m) < _FEWEST_FEET:
+            return self
+        low_m, depth_m, high_m = np.percentile(depths_m, [25, 50, 75]).tolist()
+        is_snow = abs(depth_m) < SNOW_M and high_m - low_m < 2 * self.sigma_m
+        return replace(self, height_m=MIDDLE_M + depth_m) if is_snow else self
 
     def normal(self, points_m: Floats) -> Floats:
         """(n, 3): how the clearance grows with east, north and up."""

@@ -147,7 +147,8 @@ def test_a_local_survey_is_brought_into_the_drones_frame():
     assert math.dist(rig.surveyed(elsewhere(gate_m)), gate_m) < 0.8
 
 
-def test_marked_gates_take_out_the_gimbals_error():
+@pytest.mark.parametrize("cameras", [2, 0])
+def test_marked_gates_take_out_the_gimbals_error(cameras):
     random = np.random.default_rng(9)
     athlete, askew = scenes.skier(random), about_up(0.008)
     view, clock = scenes.fly(random, "drone", athlete, askew_rad=0.0)
@@ -162,7 +163,7 @@ def test_marked_gates_take_out_the_gimbals_error():
     )
     logged = replace(path, enu_from_camera=path.enu_from_camera @ askew)
     view = replace(view, marks=tapped, flight=replace(view.flight, poses=logged, path=logged))
-    made = scenes.scene(random, scenes.chain(random, 2, 170), athlete, [(view, clock)])
+    made = scenes.scene(random, scenes.chain(random, cameras, 170), athlete, [(view, clock)])
     rig = calibrate_rig(replace(made.shoot, survey=Survey(gates=gates, geodetic=True)))
     rays = rig.cameras["drone"].rays(view)
     off_m = np.cross(athlete(clock.rig_s(path.time_s)) - rays.origin_m, rays.direction)

@@ -6,9 +6,10 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from skytrail.detect import gates
-from skytrail_calibration.rig.solve import calibrate_rig
+from skytrail_calibration.rig.solve import calibrate_rig, solve
 from skytrail_calibration.shoot import Survey, Video
 from tests.calibration.rig import scenes
 from tests.calibration.shoot.footage import RedDetector, film
@@ -56,13 +57,13 @@ def rig_with(tmp_path, monkeypatch):
     made = day()[0].surveyed(geodetic=True)
     views = tuple(v if v.flight else filmed(tmp_path, v, made.cameras[v.name]) for v in made.shoot.views)
 
-    def solve(surveyed_m):
+    def calibrated(surveyed_m):
         survey = Survey(
             made.shoot.survey.cameras, {f"gate{n}": m for n, m in enumerate(surveyed_m)}, geodetic=True
         )
         return calibrate_rig(replace(made.shoot, views=views, survey=survey, model=tmp_path / "model.onnx"))
 
-    return solve
+    return calibrated
 
 
 def miss_m(rig):
@@ -84,7 +85,7 @@ def miss_m(rig):
 def test_surveyed_gates_in_the_videos_turn_the_cameras_right(rig_with):
     without, found = rig_with([]), rig_with(day()[1])
     assert miss_m(found) < min(0.06, miss_m(without) / 2)
-    assert found.cameras["cam0"].quality.path_sigma_m < without.cameras["cam0"].quality.path_sigma_m / 2
+    assert found.cameras["cam0"].quality.path_sigma_m < 0.7 * without.cameras["cam0"].quality.path_sigma_m
 
 
 def test_the_survey_of_a_course_that_was_set_anew_is_not_followed(rig_with):
@@ -93,18 +94,12 @@ def test_the_survey_of_a_course_that_was_set_anew_is_not_followed(rig_with):
     assert miss_m(stale) == miss_m(rig_with([]))
 
 
-def test_the_paths_uncertainty_is_of_the_size_of_its_error():
-    ratios = []
-    for seed in range(4):
-        random = np.random.default_rng(seed)
-        athlete = scenes.roamer(random, 40.0)
-        made = scenes.scene(random, scenes.ring(random, 4), athlete).surveyed()
-        view = made.shoot.views[0]
-        camera = calibrate_rig(made.shoot).cameras[view.name]
-        rays = camera.rays(view)
-        true_m = athlete(made.clocks[view.name].rig_s(view.observations.time_s))
-        pixels = camera.lens.pixels((true_m - camera.position_m) @ camera.enu_from_camera)
-        off_px = np.nanmedian(pixels - view.observations.pixel, axis=0)
-        range_m = np.nanmedian(np.linalg.norm(true_m - rays.origin_m, axis=1))
-        ratios.append(off_px * range_m / camera.lens.fx / camera.quality.path_sigma_m)
-    assert 0.1 < np.sqrt(np.mean(np.square(ratios))) < 2
+@pytest.mark.parametrize("seed", range(3))
+def test_the_paths_uncertainty_is_of_the_size_of_its_error(seed):
+    random = np.random.default_rng(seed)
+    athlete = scenes.roamer(random, 40.0)
+    made = scenes.scene(random, scenes.ring(random, 4), athlete)
+    rig, path = solve(made.surveyed(moved=lambda place_m: random.normal(place_m, 0.05)).shoot)
+    true_m = athlete(np.arange(0, 40, 0.002))
+    off_m = np.median(path.point_m - true_m[KDTree(true_m).query(path.point_m)[1]], axis=0)
+    assert 0.15 < np.sqrt(np.mean(off_m**2)) / rig.cameras["cam0"].quality.path_sigma_m < 2

@@ -166,6 +166,16 @@ def test_a_terrain_model_with_another_zero_is_moved():
     assert float(note.split()[3]) == pytest.approx(48, abs=0.3)
 
 
+def test_surveyed_gates_give_the_depth_of_the_snow():
+    bare = Floor(replace(TERRAIN, heights_m=TERRAIN.heights_m - 1.2).in_frame(ORIGIN))
+    feet_m = on_slope(2.0, np.arange(20.0, 180, 25)) - (0, 0, 0.75)
+    view = from_drone(gnss_m=0.03)
+    before, after = (errors_m(whole([view], floor), racer).mean() for floor in (bare, bare.through(feet_m)))
+    assert after < 0.5 < 1.5 < before
+    in_another_datum, by_phone = (0, 0, 48), np.outer([3, -4, 1, 5, -2, 0, 2], (0, 0, 1))
+    assert bare.through(feet_m + in_another_datum) is bare.through(feet_m + by_phone) is bare
+
+
 def test_rays_of_two_bystanders_that_meet_in_the_air_do_not_move_the_floor():
     def ghost(time_s):
         return on_slope(0 * time_s, 130) + np.array([0, 0, 4])
