@@ -8,7 +8,7 @@ import typer
 
 from skytrail.detect.metadata import DEFAULT_SIZE
 from skytrail.errors import SkytrailError
-from skytrail.results import whole_file
+from skytrail.results import refuse_earlier, whole_file
 
 app = typer.Typer(add_completion=False)
 
@@ -68,5 +68,4 @@ def _check_out(out: Path, *, overwrite: bool) -> None:
     """An earlier model stays until its replacement is whole."""
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise SkytrailError(f"--out must name an .onnx file, not {out}")
-    if out.exists() and not overwrite:
-        raise SkytrailError(f"{out} already exists; choose another --out, or pass --overwrite")
+    refuse_earlier(out.parent, [out.name], overwrite=overwrite)

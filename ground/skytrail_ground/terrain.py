@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from skytrail.errors import SkytrailError
+from skytrail.results import refuse_earlier
 
 app = typer.Typer(add_completion=False)
 
@@ -36,8 +37,7 @@ def terrain(
     """Convert a GeoTIFF to the terrain model that the drone carries."""
     if out.suffix.lower() != ".npz":
         raise SkytrailError(f"--out must name an .npz file, not {out}")
-    if out.exists() and not overwrite:
-        raise SkytrailError(f"{out} already exists; choose another --out, or pass --overwrite")
+    refuse_earlier(out.parent, [out.name], overwrite=overwrite)
     if cell_m is not None and not 0.25 <= cell_m <= 100:
         raise SkytrailError(f"--cell-m must be from 0.25 to 100, not {cell_m:g}")
 

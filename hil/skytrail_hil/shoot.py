@@ -17,6 +17,7 @@ import numpy as np
 
 from skytrail.arrays import Floats
 from skytrail.geometry.camera_file import write_camera
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.record.video_file import VideoFile
 from skytrail.results import claim_folder, whole_file
 from skytrail_hil.detector import MODEL
@@ -43,7 +44,6 @@ _RESULTS = (
     *("ground[0-9][0-9]/DCIM/1??GOPRO/G???000?.MP4", "ground[0-9][0-9]/DCIM/1??GOPRO/points.csv"),
     f"{DRONE}/[0-9][0-9][0-9][0-9]/flight.mcap",
 )
-_ENU_FROM_NED = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])
 _STEP_S = 0.02
 
 
@@ -86,7 +86,7 @@ def true_cameras(cameras: list[GroundCamera]) -> dict[str, Any]:
         camera.name: {
             "started_s": camera.started_s,
             "clock_rate": camera.clock_rate,
-            "enu_from_camera": (_ENU_FROM_NED @ camera.pose.ned_from_camera).tolist(),
+            "enu_from_camera": (ENU_FROM_NED @ camera.pose.ned_from_camera).tolist(),
         }
         for camera in cameras
     }
@@ -156,7 +156,7 @@ def _place_columns(whose: str, ned_m: Floats) -> dict[str, Floats]:
 
 
 def _enu(ned_m: Floats) -> Floats:
-    return np.asarray(ned_m @ _ENU_FROM_NED.T)
+    return np.asarray(ned_m @ ENU_FROM_NED.T)
 
 
 def cells_of(numbers: Floats) -> list[str]:

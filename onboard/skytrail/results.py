@@ -16,6 +16,14 @@ def refuse_earlier(folder: Path, names: Iterable[str], *, overwrite: bool) -> li
     return earlier
 
 
+def claim_files(paths: Iterable[Path], *, overwrite: bool) -> None:
+    """Refuse to replace them unasked. Nothing is removed yet, so a failure loses nothing."""
+    for path in paths:
+        if path.is_dir():
+            raise SkytrailError(f"{path} is a folder; --out names a file")
+        refuse_earlier(path.parent, [path.name], overwrite=overwrite)
+
+
 def claim_folder(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
     """Make `folder` ready for the results called `names`, refusing to replace earlier ones unasked."""
     earlier = refuse_earlier(folder, names, overwrite=overwrite)

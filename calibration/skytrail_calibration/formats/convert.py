@@ -8,13 +8,12 @@ import tomlkit
 
 from skytrail.errors import SkytrailError
 from skytrail.geometry.camera_file import write_camera
-from skytrail.results import whole_file
+from skytrail.results import claim_files, whole_file
 from skytrail_calibration.formats import read_any_cameras
 from skytrail_calibration.formats.anipose import anipose_tables
 from skytrail_calibration.formats.entry import Cameras
 from skytrail_calibration.formats.read import check_names, is_skytrail_rig
 from skytrail_calibration.formats.rigs import poses_of, rig_of
-from skytrail_calibration.outputs import claim_files
 from skytrail_calibration.rig.file import write_rig
 
 _IN_STEP_S = 0.001

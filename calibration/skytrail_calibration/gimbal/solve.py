@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
+from skytrail.geometry.rotation import nearest_rotation
 from skytrail_calibration.gimbal.recording import Recording
 
 AXES = ("roll", "pitch", "yaw")
@@ -122,8 +123,7 @@ def _aligned(targets: Floats, vectors: Floats) -> tuple[Rotation, float]:
     """The rotation that takes most of the vectors to their targets, and the mean misfit."""
     weights: Floats = np.ones(len(vectors))
     for _ in range(3):
-        left, _, right = np.linalg.svd(targets.T * weights @ vectors)
-        turn = left * [1, 1, np.linalg.det(left @ right)] @ right
+        turn = nearest_rotation(targets.T * weights @ vectors)
         misfits = np.linalg.norm(targets - vectors @ turn.T, axis=1)
         weights = _weights(misfits)
     return Rotation.from_matrix(turn), float(misfits.mean())

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from skytrail.errors import SkytrailError, needs_extra
+from skytrail.results import claim_files
 from skytrail_calibration.lens import PLOT_SUFFIX
-from skytrail_calibration.outputs import claim_files
 
 
 class Model(str, Enum):

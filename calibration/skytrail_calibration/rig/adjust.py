@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail_calibration.rig import unknowns
 from skytrail_calibration.rig.marks import Marked
 from skytrail_calibration.rig.meet import Beams
@@ -16,7 +16,7 @@ from skytrail_calibration.rig.model import RigCamera
 from skytrail_calibration.rig.priors import DRIFT_MEMORY_S, Term, drift_term, marks_term, robust_term
 from skytrail_calibration.rig.sightings import Misses, Noise, Sightings
 from skytrail_calibration.rig.spline import Reduced, Splines, reduce
-from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
+from skytrail_calibration.rig.tracks import TICK_S, Track
 from skytrail_calibration.rig.unknowns import LENS, OFFSET, PLACE, RATE, READOUT, TURN
 
 _KNOT_S = 0.2
@@ -58,7 +58,7 @@ class Fit:
     misses: dict[str, Misses]
     noise: dict[str, Noise]
     covariance: Floats
-    slots: dict[str, Ints]
+    slots: dict[str, Indices]
     """Each camera's rows of the covariance."""
     reduced: Reduced
 
@@ -199,7 +199,7 @@ class _Problem:
     def _number(self, owner: object, slot: int) -> int:
         return self._numbers.setdefault((owner, slot), len(self._numbers) + 1)
 
-    def _slots(self, camera: RigCamera, stand: str, keeps_time: bool) -> Ints:
+    def _slots(self, camera: RigCamera, stand: str, keeps_time: bool) -> Indices:
         """Recordings of one camera share its lens, shutter and mount, and those from one stand its pose."""
         track = self._sightings[camera.name].track
         owners: list[object] = [camera.name] * (
@@ -221,7 +221,7 @@ class _Problem:
             [_HELD if owner is None else self._number(owner, slot) for slot, owner in enumerate(owners)]
         )
 
-    def _knot_numbers(self, camera: RigCamera) -> Ints:
+    def _knot_numbers(self, camera: RigCamera) -> Indices:
         shape = unknowns.knots_of(camera)[:, 1:].shape
         numbers = [self._number(camera.name, -1 - k) for k in range(math.prod(shape))]
         return np.array(numbers, np.int64).reshape(shape)

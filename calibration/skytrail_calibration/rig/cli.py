@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from skytrail.errors import SkytrailError, needs_extra
-from skytrail_calibration.outputs import claim_files
+from skytrail.results import claim_files
 
 
 def rig(

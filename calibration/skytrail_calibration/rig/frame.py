@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skytrail.arrays import Floats
+from skytrail.geometry.rotation import nearest_rotation
 from skytrail_calibration.rig.adjust import Ties
 from skytrail_calibration.rig.marks import Marked, marked_pose
 from skytrail_calibration.rig.meet import closest
@@ -167,11 +168,6 @@ def _levelled(cameras: Mapping[str, RigCamera], scale: float) -> dict[str, RigCa
     first = next(iter(cameras.values()))
     turn = nearest_rotation(1e6 * np.outer(UP, up / np.linalg.norm(up)) + np.outer((1, 0, 0), right[0]))
     return _Similarity(scale, turn, -scale * turn @ first.position_m).moved(cameras)
-
-
-def nearest_rotation(correlation: Floats) -> Floats:
-    left, _, right = np.linalg.svd(correlation)
-    return np.asarray(left * (1, 1, np.linalg.det(left @ right)) @ right)
 
 
 def _spread_m(points_m: Floats) -> Floats:

@@ -17,8 +17,8 @@ from skytrail.camera.files import excerpt
 from skytrail.detect.gates import PANEL_M, POLE_M, whole_gates
 from skytrail.detect.interface import Detector
 from skytrail.geometry.camera import Camera
+from skytrail.geometry.rotation import nearest_rotation
 from skytrail.geometry.window import Window
-from skytrail_calibration.rig.frame import nearest_rotation
 from skytrail_calibration.rig.marks import Marked
 from skytrail_calibration.rig.meet import Beams
 from skytrail_calibration.rig.model import RigCamera

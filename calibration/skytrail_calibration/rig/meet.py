@@ -6,9 +6,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail_calibration.rig.model import RigCamera
-from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
+from skytrail_calibration.rig.tracks import TICK_S, Track
 
 _SIGMAS, _LEAST_TOLERANCE_RAD = 5.0, 0.006
 _DRIFT_SHARE = 0.12
@@ -27,8 +27,8 @@ _JUMP = 0.15
 class Beams:
     """Rays at the ticks of the rig's clock, as parallel arrays in order of time."""
 
-    tick: Ints
-    tracklet: Ints
+    tick: Indices
+    tracklet: Indices
     origin_m: Floats
     direction: Floats
     range_m: Floats
@@ -40,7 +40,7 @@ class Beams:
     def __len__(self) -> int:
         return len(self.tick)
 
-    def __getitem__(self, rows: slice | Ints | NDArray[np.bool_]) -> "Beams":
+    def __getitem__(self, rows: slice | Indices | NDArray[np.bool_]) -> "Beams":
         return Beams(*(getattr(self, part.name)[rows] for part in fields(self)))
 
     @property
@@ -72,7 +72,7 @@ def cast(camera: RigCamera, track: Track) -> Beams:
     return beams[np.argsort(tick, kind="stable")]
 
 
-def joined(parts: Iterable[Beams]) -> tuple[Beams, Ints]:
+def joined(parts: Iterable[Beams]) -> tuple[Beams, Indices]:
     """All in order of time, with their tracklets kept apart, and which part each row came from."""
     parts = list(parts)
     source = np.arange(len(parts)).repeat([len(part) for part in parts])
@@ -136,7 +136,7 @@ def closest(
     return range_a, range_b, np.sqrt(square), gap_m
 
 
-def _same_tick(tick: Ints, source: Ints) -> tuple[Ints, Ints]:
+def _same_tick(tick: Indices, source: Indices) -> tuple[Indices, Indices]:
     """Every pair of rows from different views at one tick."""
     later = np.searchsorted(tick, tick, side="right") - np.arange(len(tick)) - 1
     first = np.arange(len(tick)).repeat(later)

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail_calibration.rig import unknowns
 from skytrail_calibration.rig.marks import Marked
 from skytrail_calibration.rig.model import RigCamera
-from skytrail_calibration.rig.tracks import Ints
 from skytrail_calibration.rig.unknowns import HEADING, LATENCY, LENS, PLACE, TURN
 from skytrail_calibration.shoot import View
 
@@ -23,13 +22,13 @@ _NUDGE_S = 1e-3
 class Term(NamedTuple):
     """Weighted residuals that do not involve the path."""
 
-    columns: Ints
+    columns: Indices
     residual: Floats
     slopes: Floats
     cost: float
 
 
-def robust_term(columns: Ints, residual: Floats, slopes: Floats, worth: float = 1.0) -> Term:
+def robust_term(columns: Indices, residual: Floats, slopes: Floats, worth: float = 1.0) -> Term:
     """Rows of residuals in deviations, under Cauchy's cost: the athlete can overrule a lens or survey."""
     spread = 1 + (residual**2).sum(axis=1, keepdims=True) / _CAUCHY_SIGMAS**2
     weight = np.sqrt(worth / spread)
@@ -39,7 +38,7 @@ def robust_term(columns: Ints, residual: Floats, slopes: Floats, worth: float = 
     )
 
 
-def marks_term(camera: RigCamera, view: View, marked: Marked, slots: Ints, knots: Ints) -> Term:
+def marks_term(camera: RigCamera, view: View, marked: Marked, slots: Indices, knots: Indices) -> Term:
     def in_camera(time_s: Floats) -> tuple[Floats, Floats]:
         origin_m, enu_from_camera = camera.poses(view, time_s)
         return np.einsum("ni,nij->nj", marked.place_m - origin_m, enu_from_camera), enu_from_camera
@@ -70,7 +69,7 @@ def marks_term(camera: RigCamera, view: View, marked: Marked, slots: Ints, knots
     )
 
 
-def drift_term(knots_s: Floats, drift_m: Floats, sigma_m: float, columns: Ints) -> Term:
+def drift_term(knots_s: Floats, drift_m: Floats, sigma_m: float, columns: Indices) -> Term:
     """A receiver's error is smooth and slowly wrong: a first-order Gauss-Markov process."""
     kept = np.exp(-np.diff(knots_s) / DRIFT_MEMORY_S)
     slopes = (np.eye(len(knots_s)) - np.diag(kept, -1)) / (sigma_m * np.sqrt(1 - np.append(0, kept) ** 2))[

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 from scipy.signal import fftconvolve
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail.geometry.camera import Camera
 from skytrail_calibration.rig import sweep
 from skytrail_calibration.rig.meet import Beams
 from skytrail_calibration.rig.model import Clock
 from skytrail_calibration.rig.sweep import GUESS, OFFSET, PLACE, RATE, ZOOM, Sides
-from skytrail_calibration.rig.tracks import TICK_S, Ints, Track
+from skytrail_calibration.rig.tracks import TICK_S, Track
 
 OPENCV_FROM_CAMERA = np.array([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
 LEAST_OVERLAP_S = 2.0
@@ -153,7 +153,7 @@ def _offsets(sides: Sides, window: Window | None) -> tuple[Floats, Floats]:
     return offsets_s[rows], overlaps[rows]
 
 
-def _stride(overlaps: Floats, pairs: int) -> Ints:
+def _stride(overlaps: Floats, pairs: int) -> Indices:
     return np.ceil(overlaps / pairs).astype(np.int64).clip(1)
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail_calibration.rig import unknowns
 from skytrail_calibration.rig.model import RigCamera, between
 from skytrail_calibration.rig.spline import Rows, Splines
-from skytrail_calibration.rig.tracks import Ints, Track
+from skytrail_calibration.rig.tracks import Track
 from skytrail_calibration.rig.unknowns import (
     HEADING,
     LATENCY,
@@ -61,7 +61,7 @@ class Sightings:
     track: Track
     seen: Observations
     range_m: Floats
-    spline: Ints
+    spline: Indices
     step_s: float
 
     @classmethod
@@ -81,7 +81,7 @@ class Sightings:
     def __len__(self) -> int:
         return len(self.seen)
 
-    def __getitem__(self, rows: Ints) -> "Sightings":
+    def __getitem__(self, rows: Indices) -> "Sightings":
         return Sightings(self.track, self.seen[rows], self.range_m[rows], self.spline[rows], self.step_s)
 
     @property
@@ -149,7 +149,13 @@ class Sightings:
         return residual, np.sqrt(worth / spread) / sigma, float(cost)
 
     def rows(
-        self, camera: RigCamera, splines: Splines, misses: Misses, noise: Noise, slots: Ints, knots: Ints
+        self,
+        camera: RigCamera,
+        splines: Splines,
+        misses: Misses,
+        noise: Noise,
+        slots: Indices,
+        knots: Indices,
     ) -> Rows:
         """`slots` numbers this camera's unknowns, and `knots` those of its drift."""
         first, basis, by_time = splines.basis(self.spline, camera.clock.rig_s(misses.own_s))

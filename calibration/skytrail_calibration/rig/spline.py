@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded, solveh_banded
 
-from skytrail.arrays import Floats, compiled_for_sums
+from skytrail.arrays import Floats, Indices, compiled_for_sums
 from skytrail_calibration.rig.meet import Beams
-from skytrail_calibration.rig.tracks import TICK_S, Ints
+from skytrail_calibration.rig.tracks import TICK_S
 
 CUBIC_BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
 _BAND = 12
@@ -25,7 +25,7 @@ class Splines:
 
     start_s: Floats
     end_s: Floats
-    first: Ints
+    first: Indices
     """Each one's first control point, and at the end their count."""
     knot_s: float
     control_m: Floats
@@ -46,12 +46,12 @@ class Splines:
                 band[j - i] += np.bincount(point + i, basis[:, i] * basis[:, j], first[-1])
         return replace(empty, control_m=solveh_banded(band, sums, lower=True))
 
-    def covering(self, time_s: Floats) -> Ints:
+    def covering(self, time_s: Floats) -> Indices:
         """The spline at each time, or -1."""
         which = np.searchsorted(self.start_s, time_s) - 1
         return np.where(time_s <= self.end_s[which], which, -1)
 
-    def basis(self, which: Ints, time_s: Floats) -> tuple[Ints, Floats, Floats]:
+    def basis(self, which: Indices, time_s: Floats) -> tuple[Indices, Floats, Floats]:
         """The first of four control points, and their weights in the position and in the velocity."""
         along = (time_s - self.start_s[which]) / self.knot_s
         span = along.astype(np.int64).clip(0, np.diff(self.first)[which] - 4)
@@ -62,7 +62,7 @@ class Splines:
             (powers[:, :3] * (1, 2, 3)) @ CUBIC_BASIS[1:] / self.knot_s,
         )
 
-    def blend(self, point: Ints, weights: Floats) -> Floats:
+    def blend(self, point: Indices, weights: Floats) -> Floats:
         return np.asarray(np.einsum("ni,nij->nj", weights, self.control_m[point[:, None] + np.arange(4)]))
 
 
@@ -78,7 +78,7 @@ def _bending(count: int) -> Floats:
 class Rows(NamedTuple):
     """One view's weighted residuals and their slopes, in order of time."""
 
-    point: Ints
+    point: Indices
     basis: Floats
     residual: Floats
     """Sightings x their two or three residuals."""
@@ -86,12 +86,12 @@ class Rows(NamedTuple):
     """Sightings x residuals x 3."""
     by_camera: Floats
     """Sightings x residuals x parameters."""
-    columns: Ints
+    columns: Indices
     """Sightings x parameters: each one's number among those of all cameras."""
 
 
 class _Eliminated(NamedTuple):
-    columns: Ints
+    columns: Indices
     response: Floats
     """How a spline's control points answer a step in each of those columns, and last, none."""
 
@@ -107,7 +107,7 @@ class Reduced(NamedTuple):
         parts = [-spline.response @ np.append(step[spline.columns], 1.0) for spline in self.eliminated]
         return np.concatenate(parts).reshape(-1, 3)
 
-    def control_slopes(self, splines: Splines, points: Ints) -> Floats:
+    def control_slopes(self, splines: Splines, points: Indices) -> Floats:
         """n x 3 x unknowns: how these control points answer a step of the cameras."""
         slopes = np.zeros((len(points), 3, len(self.gradient)))
         for row, point in zip(slopes, points, strict=True):
@@ -151,7 +151,7 @@ def reduce(views: list[Rows], splines: Splines, count: int, stiffness: float) ->
 
 
 @compiled_for_sums
-def _accumulate(rows: Rows, first: int, local: Ints, band: Floats, coupling: Floats, own: Floats) -> None:
+def _accumulate(rows: Rows, first: int, local: Indices, band: Floats, coupling: Floats, own: Floats) -> None:
     """The residual rides along as one more column, which gives the gradient."""
     width = rows.columns.shape[1]
     path, camera = np.empty(_BAND), np.empty(width + 1)

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from skytrail.arrays import Floats, compiled
-from skytrail_calibration.rig.tracks import TICK_S, Ints
+from skytrail.arrays import Floats, Indices, compiled
+from skytrail_calibration.rig.tracks import TICK_S
 
 Vector: TypeAlias = tuple[float, float, float]
 
@@ -30,7 +30,7 @@ _ROUNDS = 40
 
 class Sides(NamedTuple):
     anchors: Floats
-    first: Ints
+    first: Indices
     """The first anchor at or after each tick, counted from that of the earliest."""
     probes: Floats
 
@@ -189,7 +189,7 @@ def _score(pairs: Floats, fits: Floats) -> float:
 
 
 @compiled
-def draw(pairs: Floats, dice: Floats, is_local: bool, rows: Ints) -> None:
+def draw(pairs: Floats, dice: Floats, is_local: bool, rows: Indices) -> None:
     """Fill the start of `rows` with one pair for each die, spread out in time.
 
     Local ones are from the same two tracklets, so that they hold no bystander unless all do.
@@ -353,7 +353,7 @@ def sweep(
     start: Floats,
     known: int,
     offsets_s: Floats,
-    strides: Ints,
+    strides: Indices,
     dice: Floats,
     tolerance_rad: float,
 ) -> Floats:

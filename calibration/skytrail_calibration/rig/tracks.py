@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from skytrail.arrays import Floats, compiled
+from skytrail.arrays import Floats, Indices, compiled
 from skytrail.geometry.camera import Camera
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.site.ground import Ground
 from skytrail_calibration.rig.model import logged_at
-from skytrail_calibration.shoot import ENU_FROM_NED, Observations, View
-
-Ints = NDArray[np.int64]
+from skytrail_calibration.shoot import Observations, View
 
 TICK_S = 0.1
 USUAL_FOV_RAD = math.radians(65)
@@ -46,9 +45,9 @@ class Track:
     frame_s: float
     jitter_px: float
     """The part of the sightings' error that changes from frame to frame."""
-    tick: Ints
+    tick: Indices
     """This and the rest are the smoothed samples, by tracklet and then by time."""
-    tracklet: Ints
+    tracklet: Indices
     pixel: Floats
     velocity_px_s: Floats
     sigma_px: Floats
@@ -173,7 +172,7 @@ def _ranges_m(view: View, lens: Camera, ground: Ground | None) -> Floats:
 
 
 @compiled
-def _link(time_s: Floats, place: Floats, given: Ints, longest_gap_s: float, repeat: float) -> Ints:
+def _link(time_s: Floats, place: Floats, given: Indices, longest_gap_s: float, repeat: float) -> Indices:
     """Each row's tracklet, or -1 for a stale repeat. A tracklet is numbered by its first row."""
     count = len(time_s)
     tracklet, last, length = np.empty(count, np.int64), np.empty(count, np.int64), np.zeros(count, np.int64)
@@ -237,7 +236,7 @@ def _jitter_px(seen: Observations) -> float:
 
 def _smoothed(
     seen: Observations, range_m: Floats, frame_s: float, jitter_px: float
-) -> tuple[Ints, Ints, Floats, Floats]:
+) -> tuple[Indices, Indices, Floats, Floats]:
     """The value and slope of a parabola round each tick, through pixel, deviation, size and range."""
     half_s = max(2 * TICK_S, 2.6 * frame_s)
     reach = min(math.ceil(half_s / TICK_S), 10)
@@ -266,7 +265,7 @@ def _smoothed(
     return keys % span + first, keys // span, fit[:, 0], fit[:, 1] / half_s
 
 
-def _fastest(tick: Ints, speed: Floats) -> NDArray[np.bool_]:
+def _fastest(tick: Indices, speed: Floats) -> NDArray[np.bool_]:
     """In a crowd, the athlete is among the few who move most."""
     order = np.lexsort((-speed, tick))
     rank = np.empty(len(tick), np.int64)

@@ -1,7 +1,6 @@
 """A shoot: from the files in its folder to each camera's observations."""
 
 from skytrail_calibration.shoot.model import (
-    ENU_FROM_NED,
     NO_TRACK,
     Flight,
     Mark,
@@ -17,7 +16,6 @@ from skytrail_calibration.shoot.model import (
 from skytrail_calibration.shoot.read import read_shoot
 
 __all__ = [
-    "ENU_FROM_NED",
     "NO_TRACK",
     "Flight",
     "Mark",

@@ -12,8 +12,9 @@ from scipy.spatial.transform import Rotation
 from skytrail.arrays import Floats
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail_calibration.shoot.clocks import SET_BY_HAND_S
-from skytrail_calibration.shoot.model import ENU_FROM_NED, Flight, Observations, Poses, Stamp
+from skytrail_calibration.shoot.model import Flight, Observations, Poses, Stamp
 from skytrail_calibration.shoot.subtitles import Cues, read_cues
 
 TAKE_OFF = "takeoff"

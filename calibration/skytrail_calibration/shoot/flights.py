@@ -12,12 +12,13 @@ from skytrail.errors import SkytrailError
 from skytrail.flight.locate import MIDDLE_SHARE
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.record import topics
 from skytrail.record.exact import Restorer
 from skytrail.record.log_file import LogReader
 from skytrail.record.replay import logged_setup
 from skytrail.site.terrain import Terrain
-from skytrail_calibration.shoot.model import ENU_FROM_NED, GNSS, Flight, Observations, Poses, Stamp
+from skytrail_calibration.shoot.model import GNSS, Flight, Observations, Poses, Stamp
 
 _ERROR_M = {"rtk_fixed": (0.03, 0.05), "rtk_float": (0.4, 0.6), "differential": (0.8, 1.5)}
 _PLAIN_ERROR_M = (1.5, 2.5)

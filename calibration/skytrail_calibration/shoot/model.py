@@ -14,8 +14,6 @@ from skytrail.geometry.geodesy import LocalFrame
 from skytrail.site.terrain import Terrain
 
 NO_TRACK = -1
-ENU_FROM_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
-"""Its own inverse."""
 GNSS = "gnss"
 UNKNOWN_ALTITUDE_M = 20.0
 """A height that is as uncertain as this has no zero."""

@@ -8,8 +8,9 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.table import Table, read_table
-from skytrail_calibration.shoot.model import ENU_FROM_NED, Survey
+from skytrail_calibration.shoot.model import Survey
 from skytrail_calibration.shoot.tables import names_of, spelling
 
 MAX_EXTENT_M = 50_000.0

@@ -13,7 +13,7 @@ from skytrail.arrays import Floats
 from skytrail_ground.fusion.sightings import MIDDLE_M, across
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
-_GRAVITY_M_S2 = 9.81
+GRAVITY_M_S2 = 9.81
 _INSIDE_M, _UP_M, _BEHIND_M = 0.15, 0.09, 0.10
 _SKIING_M_S = 5.0
 _LEAN_MEMORY_S = 0.12
@@ -25,15 +25,15 @@ def sunk_m(velocity_m_s: Floats, acceleration_m_s2: Floats) -> Floats:
     """How much nearer to the snow someone is for leaning into their turn."""
     (east, north, _), (eastward, northward, _) = velocity_m_s.T, acceleration_m_s2.T
     turning_m_s2 = (east * northward - north * eastward) / np.hypot(east, north).clip(_SKIING_M_S)
-    return np.asarray(MIDDLE_M * (1 - _GRAVITY_M_S2 / np.hypot(_GRAVITY_M_S2, turning_m_s2)))
+    return np.asarray(MIDDLE_M * (1 - GRAVITY_M_S2 / np.hypot(GRAVITY_M_S2, turning_m_s2)))
 
 
 def centre_of_mass(line: Trajectory) -> Trajectory:
     """For a stretch with no gap. The lean comes from the turn, and fades in the air."""
     velocity_m_s, sigma = line.velocity_enu_m_s, _LEAN_MEMORY_S * RATE_HZ
     pressing = gaussian_filter1d(np.gradient(velocity_m_s, 1 / RATE_HZ, axis=0), sigma, axis=0)
-    pressing[:, 2] += _GRAVITY_M_S2
-    pressing /= np.linalg.norm(pressing, axis=1, keepdims=True).clip(_GRAVITY_M_S2)
+    pressing[:, 2] += GRAVITY_M_S2
+    pressing /= np.linalg.norm(pressing, axis=1, keepdims=True).clip(GRAVITY_M_S2)
     speed_m_s = line.speed_m_s[:, None].clip(1e-9)
     ahead = velocity_m_s / speed_m_s
     aside = across(ahead)[:, 0]

@@ -20,7 +20,7 @@ from skytrail_calibration.rig.file import read_rig, write_rig
 from skytrail_calibration.rig.model import Rig
 from skytrail_ground.fusion import maps
 from skytrail_ground.fusion.footage import Footage
-from skytrail_ground.fusion.names import named, read_names
+from skytrail_ground.fusion.names import Name, named, read_names
 from skytrail_ground.fusion.tables import read_trajectory, write_runs, write_trajectory
 from skytrail_ground.fusion.trajectory import Run, Trajectory
 
@@ -87,7 +87,7 @@ def write_fused(folder: Path, fused: Fused) -> None:
         write_rig(fused.rig, scratch / RIG)
         np.savez(scratch / _POSES, *(video.poses for video in fused.footage))
         if fused.runs:
-            write_runs(scratch / RUNS, fused.runs)
+            write_runs(scratch / RUNS, [Name(run.id, run.name, run.start_s, run.end_s) for run in fused.runs])
         if fused.terrain:
             write_terrain(scratch / _TERRAIN, fused.terrain)
         if fused.origin and fused.scale_known:

@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 
 from skytrail.geometry.geodesy import LocalFrame
-from skytrail_calibration.shoot import ENU_FROM_NED
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail_ground.fusion.trajectory import Run
 
 FILES = ("trajectory.gpx", "trajectory.geojson", "trajectory.kml")

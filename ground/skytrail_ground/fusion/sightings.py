@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Indices
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.site.ground import Ground
-from skytrail_calibration.shoot import ENU_FROM_NED
 
 MAX_RANGE_M = 500.0
 SIZE_ERROR = 0.2

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from skytrail.table import read_table
+from skytrail_ground.fusion.names import Name
 from skytrail_ground.fusion.runs import numbered_runs
 from skytrail_ground.fusion.text import spreadsheet_safe
 from skytrail_ground.fusion.trajectory import Run, Trajectory
@@ -50,7 +51,9 @@ def read_trajectory(path: Path, *, scale_known: bool) -> tuple[list[Run], Trajec
     )
 
 
-def write_runs(path: Path, runs: Sequence[Run]) -> None:
-    rows = [(run.id, spreadsheet_safe(run.name), f"{run.start_s:.2f}", f"{run.end_s:.2f}") for run in runs]
+def write_runs(path: Path, names: Sequence[Name]) -> None:
+    rows = [
+        (name.id, spreadsheet_safe(name.text), f"{name.start_s:.2f}", f"{name.end_s:.2f}") for name in names
+    ]
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([("id", "name", "start_s", "end_s"), *rows])

@@ -6,9 +6,9 @@ import re
 import numpy as np
 
 from skytrail.arrays import Floats
+from skytrail_ground.fusion.body import GRAVITY_M_S2
 from skytrail_ground.report.drawing import Axis, Chart
 from skytrail_ground.report.run_view import SPEED_COLOURS, RunView
-from skytrail_ground.sports.motion import GRAVITY_M_S2
 from skytrail_ground.sports.results import Analysis
 
 _BAND = "The band is two standard deviations."

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
+from skytrail_ground.sports.signals import stretches
 
 SIDE = 1000
 _MOST_POINTS = 900
@@ -89,7 +90,7 @@ class Chart:
 
     def line(self, x: Floats, y: Floats, kind: str = "line") -> None:
         """A NaN breaks it."""
-        self.strokes.append(Stroke(kind, "".join(self._path(x[rows], y[rows]) for rows in stretches(x + y))))
+        self.strokes.append(Stroke(kind, "".join(self._path(x[rows], y[rows]) for rows in drawn_rows(x + y))))
 
     def band(self, x: Floats, y: Floats, sigma: Floats) -> None:
         """Two standard deviations to each side."""
@@ -97,14 +98,14 @@ class Chart:
             self._path(
                 np.r_[x[rows], x[rows][::-1]], np.r_[(y + 2 * sigma)[rows], (y - 2 * sigma)[rows][::-1]]
             )
-            for rows in stretches(x + y + sigma)
+            for rows in drawn_rows(x + y + sigma)
         )
         self.strokes.append(Stroke("band", "".join(outlines)))
 
     def shaded_line(self, x: Floats, y: Floats, shares: Floats, colours: list[str]) -> None:
         """Each piece takes the colour of its share, from 0 to 1."""
         paths = [""] * len(colours)
-        for rows in stretches(x + y):
+        for rows in drawn_rows(x + y):
             shades = (shares[rows] * len(colours)).clip(0, len(colours) - 1).astype(int)
             starts = np.r_[0, np.flatnonzero(np.diff(shades)) + 1]
             for start, end in zip(starts, [*starts[1:] + 1, len(rows)], strict=True):
@@ -125,7 +126,7 @@ class Chart:
 
     def follow(self, time_s: Floats, x: Floats, y: Floats) -> None:
         """Give the cursor its track."""
-        rows = np.concatenate([np.empty(0, int), *stretches(time_s + x + y)])
+        rows = np.concatenate([np.empty(0, int), *drawn_rows(time_s + x + y)])
         self.cursor = [
             time_s[rows].round(2).tolist(),
             self._across(x[rows]).tolist(),
@@ -142,9 +143,9 @@ class Chart:
         return "M" + " ".join(map("{:g},{:g}".format, self._across(x).tolist(), self._down(y).tolist()))
 
 
-def stretches(values: Floats) -> list[NDArray[np.int64]]:
+def drawn_rows(values: Floats) -> list[NDArray[np.int64]]:
     """The rows of each stretch between NaNs, thinned to what a screen can show, with both its ends."""
-    known = np.flatnonzero(np.isfinite(values))
     stride = math.ceil(len(values) / _MOST_POINTS)
-    parts = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
-    return [np.append(rows[:-1:stride], rows[-1]) for rows in parts if len(rows)]
+    return [
+        np.r_[rows.start : rows.stop - 1 : stride, rows.stop - 1] for rows in stretches(np.isfinite(values))
+    ]

@@ -13,7 +13,7 @@ from skytrail.arrays import Floats
 from skytrail_ground.report import clips as clip_files
 from skytrail_ground.report.charts import charts
 from skytrail_ground.report.clips import Clip
-from skytrail_ground.report.drawing import SIDE, stretches
+from skytrail_ground.report.drawing import SIDE, drawn_rows
 from skytrail_ground.report.run_view import SPEED_COLOURS, RunView
 from skytrail_ground.report.tables import headline, run_tables, runs_table
 from skytrail_ground.sports.results import Analysis
@@ -90,7 +90,7 @@ def _line(view: RunView) -> dict[str, list[float | None]]:
     }
     if view.result.source == "gpx":
         columns["views"] *= 0
-    rows = np.concatenate([np.append(part, -1) for part in stretches(view.time_s)])[:-1]
+    rows = np.concatenate([np.append(part, -1) for part in drawn_rows(view.time_s)])[:-1]
     return {name: _numbers(np.where(rows < 0, np.nan, values[rows])) for name, values in columns.items()}
 
 

@@ -10,8 +10,8 @@ from scipy.ndimage import correlate1d
 from scipy.spatial import KDTree
 
 from skytrail.arrays import Floats
+from skytrail_ground.fusion.body import GRAVITY_M_S2
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
-from skytrail_ground.sports.motion import GRAVITY_M_S2
 from skytrail_ground.sports.signals import leftwards, lengths, stretches, unit
 
 FALLING_M_S2 = np.array([0.0, 0.0, -GRAVITY_M_S2])

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from skytrail.arrays import Floats
+from skytrail_ground.fusion.body import GRAVITY_M_S2
 from skytrail_ground.fusion.trajectory import Trajectory
 from skytrail_ground.sports.flights import commonest_acceleration, crossings, flights_of, pooled_gravity
 from skytrail_ground.sports.hits import hits_of
-from skytrail_ground.sports.motion import GRAVITY_M_S2
 from skytrail_ground.sports.pipe import find_lips
 from skytrail_ground.sports.results import Analysis, Frame, Gate, Split, Summary, Turn
 from skytrail_ground.sports.signals import lengths, unit

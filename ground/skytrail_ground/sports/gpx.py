@@ -16,7 +16,7 @@ from scipy.ndimage import binary_dilation, median_filter, uniform_filter1d
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
-from skytrail_calibration.shoot.model import ENU_FROM_NED
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 from skytrail_ground.sports.signals import blurred, interpolated, lengths, stretches, swings
 

@@ -12,7 +12,6 @@ from skytrail_ground.fusion.trajectory import GAP_S, RATE_HZ, Trajectory
 from skytrail_ground.sports.results import Measure, Series, Summary, Turn
 from skytrail_ground.sports.signals import blurred, lengths, stretches, swings, unit
 
-GRAVITY_M_S2 = 9.81
 MOVING_M_S = 2.0
 
 _SMOOTHING_S = 0.06

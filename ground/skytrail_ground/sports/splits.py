@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from skytrail_ground.fusion.body import GRAVITY_M_S2
 from skytrail_ground.sports.course import Passage
 from skytrail_ground.sports.gates import SetGate, timing_sigma_m
-from skytrail_ground.sports.motion import GRAVITY_M_S2, MOVING_M_S
+from skytrail_ground.sports.motion import MOVING_M_S
 from skytrail_ground.sports.results import Measure, Series, Split
 from skytrail_ground.sports.signals import lengths
 

@@ -9,13 +9,14 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.results import whole_file
 from skytrail.site.site import Site
 from skytrail.site.terrain import read_terrain, write_terrain
 from skytrail_calibration.rig.file import read_rig, write_rig
 from skytrail_calibration.rig.model import Clock, Rig
 from skytrail_calibration.shoot.layout import SURVEY, TERRAIN
-from skytrail_calibration.shoot.model import ENU_FROM_NED, Survey
+from skytrail_calibration.shoot.model import Survey
 from skytrail_calibration.shoot.survey import read_survey
 from skytrail_ground.fusion.folder import RIG
 from skytrail_ground.fusion.sightings import Floor

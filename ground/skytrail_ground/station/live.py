@@ -10,8 +10,8 @@ import numpy as np
 from skytrail.arrays import Floats, Image
 from skytrail.flight.telemetry import Fix
 from skytrail.geometry.camera import Camera
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.mavlink.settings import LinkSettings
-from skytrail_calibration.shoot.model import ENU_FROM_NED
 from skytrail_ground.fusion.live import LATE_S, LiveFuser, Observation
 from skytrail_ground.fusion.sightings import Floor
 from skytrail_ground.station.cameras import Cameras

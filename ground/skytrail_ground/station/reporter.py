@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from skytrail.errors import SkytrailError
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail_calibration.rig.file import read_rig
 from skytrail_calibration.rig.model import Mounting, Rig, RigCamera
 from skytrail_calibration.rig.solve import calibrate_rig
 from skytrail_calibration.shoot import Shoot, read_shoot
-from skytrail_calibration.shoot.model import ENU_FROM_NED
 from skytrail_ground.fusion.folder import RIG, write_fused
 from skytrail_ground.fusion.fuse import fuse_shoot, with_names
 from skytrail_ground.report.write import write_report

@@ -1,7 +1,6 @@
 """The runs so far: noticed live, named by the coach, and put right by each fusion of the shoot."""
 
 import asyncio
-import csv
 import math
 import sys
 from contextlib import suppress
@@ -13,7 +12,8 @@ from skytrail.arrays import Floats
 from skytrail.results import whole_file
 from skytrail_ground.fusion.folder import RUNS
 from skytrail_ground.fusion.names import Name
-from skytrail_ground.fusion.text import one_line, spreadsheet_safe
+from skytrail_ground.fusion.tables import write_runs
+from skytrail_ground.fusion.text import one_line
 from skytrail_ground.station.recording import LiveRun, Recording
 
 MAX_RUNS = 2000
@@ -114,14 +114,11 @@ class Runs:
 
 def write_names(folder: Path, names: list[Name]) -> None:
     """Where `skytrail fuse` finds them."""
-    rows = [
-        (name.id, spreadsheet_safe(name.text), f"{name.start_s:.2f}", f"{name.end_s:.2f}") for name in names
-    ]
-    if not rows:
+    if not names:
         (folder / RUNS).unlink(missing_ok=True)
         return
-    with whole_file(folder / RUNS) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([("id", "name", "start_s", "end_s"), *rows])
+    with whole_file(folder / RUNS) as partial:
+        write_runs(partial, names)
 
 
 def _overlap(a: LiveRun, b: LiveRun) -> bool:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from skytrail.errors import SkytrailError
+from skytrail.results import refuse_earlier
 
 app = typer.Typer(add_completion=False)
 
@@ -20,8 +21,7 @@ def init(
 
     if out.is_dir():
         raise SkytrailError(f"{out} is a folder; --out takes a file, such as {out / 'drone.toml'}")
-    if out.exists() and not overwrite:
-        raise SkytrailError(f"{out} already exists; choose another --out, or pass --overwrite")
+    refuse_earlier(out.parent, [out.name], overwrite=overwrite)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_config(out, Config())
     print(f"Wrote {out}. Set camera.source, model.path and autopilot.url in it, then run `skytrail check`.")

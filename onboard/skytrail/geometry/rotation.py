@@ -14,6 +14,9 @@ from skytrail.arrays import Floats
 Quaternion = tuple[float, float, float, float]
 """Plain floats, which are quicker than arrays one at a time."""
 
+ENU_FROM_NED = np.array([[0.0, 1.0, 0.0], [1.0, 0.0, 0.0], [0.0, 0.0, -1.0]])
+"""To the ground's east-north-up. It is its own inverse."""
+
 
 def wrap(angle_rad: float) -> float:
     """The same angle, between -pi and pi."""
@@ -53,6 +56,12 @@ def matrix(attitude: Floats) -> Floats:
             [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
         ]
     )
+
+
+def nearest_rotation(correlation: Floats) -> Floats:
+    """With the sum of each target's outer product with its vector, the rotation that best aligns them."""
+    left, _, right = np.linalg.svd(correlation)
+    return np.asarray(left * (1, 1, np.linalg.det(left @ right)) @ right)
 
 
 def pitch_and_yaw(direction_ned: Floats) -> tuple[float, float]:

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike
 
 from skytrail.arrays import Floats
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.record.log_file import Topic, nanoseconds, to_json
 from skytrail.record.plain import schema
 from skytrail.site.zones import Zone, Zones
 
 INFO, WARNING = 2, 3
 _UNKNOWN_COVARIANCE = 0
-_ENU_FROM_NED = np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]])
 _FORWARD_LEFT_UP = np.diag([1.0, -1, -1])
 
 
@@ -90,13 +90,13 @@ def transform(
     time_s: float,
     name: str,
     position_ned_m: ArrayLike,
-    ned_from_body: Floats = _ENU_FROM_NED @ _FORWARD_LEFT_UP,
+    ned_from_body: Floats = ENU_FROM_NED @ _FORWARD_LEFT_UP,
 ) -> FrameTransform:
     """Foxglove's z is up: its world here is east-north-up, and a body forward-left-up."""
-    turn = cv2.Rodrigues(_ENU_FROM_NED @ ned_from_body @ _FORWARD_LEFT_UP)[0].ravel().tolist()
+    turn = cv2.Rodrigues(ENU_FROM_NED @ ned_from_body @ _FORWARD_LEFT_UP)[0].ravel().tolist()
     angle_rad = math.hypot(*turn)
     x, y, z = (part * math.sin(angle_rad / 2) / (angle_rad or 1) for part in turn)
-    translation = _Vector(*(_ENU_FROM_NED @ np.asarray(position_ned_m)).tolist())
+    translation = _Vector(*(ENU_FROM_NED @ np.asarray(position_ned_m)).tolist())
     return FrameTransform(
         timestamp(time_s), "world", name, translation, _Quaternion(x, y, z, math.cos(angle_rad / 2))
     )

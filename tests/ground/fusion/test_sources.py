@@ -9,11 +9,11 @@ from typer.testing import CliRunner
 from skytrail.errors import SkytrailError
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.camera_file import write_camera
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.site.terrain import write_terrain
 from skytrail_calibration.cli import app as calibrate
 from skytrail_calibration.rig.file import write_rig
 from skytrail_calibration.rig.model import Clock
-from skytrail_calibration.shoot import ENU_FROM_NED
 from skytrail_ground.fusion.cli import app
 from skytrail_ground.fusion.folder import read_fused
 from tests.calibration.shoot.footage import film

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail_calibration.rig.model import Rig, RigCamera
-from skytrail_calibration.shoot.model import ENU_FROM_NED
 from skytrail_ground.fusion.folder import Fused
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.trajectory import RATE_HZ, Run, Trajectory

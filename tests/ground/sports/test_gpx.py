@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from skytrail.errors import SkytrailError
-from skytrail_calibration.shoot.model import ENU_FROM_NED
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail_ground.sports.analysis import analyse
 from tests.ground.sports import lines
 from tests.ground.sports.lines import ORIGIN, fused_of, poles, weave

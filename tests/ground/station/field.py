@@ -24,11 +24,11 @@ from skytrail.flight.step import Setup
 from skytrail.geometry import rotation
 from skytrail.geometry.box import Box
 from skytrail.geometry.camera import Camera
+from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.mavlink.link import Link
 from skytrail.mavlink.settings import StreamSettings
 from skytrail.mavlink.video import VideoStream
 from skytrail_calibration.rig.model import Rig, RigCamera
-from skytrail_calibration.shoot.model import ENU_FROM_NED
 from skytrail_ground.station import keys
 from skytrail_ground.station.uplink import Uplink
 from skytrail_hil.serve import on_a_field, serving
