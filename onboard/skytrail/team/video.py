@@ -34,10 +34,22 @@ class Seen(NamedTuple):
     duration_s: float
 
 
-def whole_frame_detector(model: Path | None, engine: str | None, image: Image) -> Detector:
-    """Weights are converted to the frame's shape. A model that is already exported keeps its own."""
+def input_size_for(image: Image) -> tuple[int, int]:
     scale = _LONGEST_SIDE_PX / max(image.shape[:2])
     height, width = (_STRIDE_PX * math.ceil(side * scale / _STRIDE_PX) for side in image.shape[:2])
+    return width, height
+
+
+def fitted(image: Image, size: tuple[int, int]) -> tuple[Image, float]:
+    """The whole frame at the top left of a picture of this size, and the frame's pixels in one of its own."""
+    step = max(image.shape[1] / size[0], image.shape[0] / size[1])
+    width, height = size[0] * step, size[1] * step
+    return cut(image, Window(width / 2, height / 2, width, height), size), step
+
+
+def whole_frame_detector(model: Path | None, engine: str | None, image: Image) -> Detector:
+    """Weights are converted to the frame's shape. A model that is already exported keeps its own."""
+    width, height = input_size_for(image)
     detector = load_detector(resolve_model(model, offline=False, size=(width, height)), engine=engine)
     if max(detector.input_size) < _LEAST_SIDE_PX:
         raise SkytrailError(
@@ -65,11 +77,9 @@ def track_frames(
 
 
 def _detect(detector: Detector, image: Image) -> tuple[Floats, Floats]:
-    (width, height), frame_size = detector.input_size, image.shape[1::-1]
-    step = max(frame_size[0] / width, frame_size[1] / height)
-    window = Window(width * step / 2, height * step / 2, width * step, height * step)
-    corners, scores = detector.detect(cut(image, window, detector.input_size))
-    corners = (corners * step).clip(0, frame_size * 2)
+    picture, step = fitted(image, detector.input_size)
+    corners, scores = detector.detect(picture)
+    corners = (corners * step).clip(0, image.shape[1::-1] * 2)
     boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
     kept = (scores >= _LEAST_SCORE) & (boxes[:, 2:].min(axis=1, initial=np.inf) >= 1)
     return boxes[kept], scores[kept]
