@@ -2,15 +2,15 @@
 
 import os
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from skytrail.arrays import Floats
+from skytrail.arrays import Floats, Indices
 from skytrail.errors import SkytrailError
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
@@ -18,6 +18,7 @@ from skytrail.results import claim_folder
 from skytrail.site.terrain import Terrain, read_terrain, write_terrain
 from skytrail_calibration.rig.file import read_rig, write_rig
 from skytrail_calibration.rig.model import Rig
+from skytrail_calibration.shoot import Observations
 from skytrail_ground.fusion import maps
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.names import Name, named, read_names
@@ -29,6 +30,13 @@ REPORT = "report.html"
 """What `skytrail report` adds."""
 _POSES, _TERRAIN = "poses.npz", "ground.npz"
 RESULTS = (SUMMARY, TRAJECTORY, RUNS, RIG, _POSES, _TERRAIN, *maps.FILES)
+
+
+class Matches(NamedTuple):
+    seen: Observations
+    """A view's boxes, with those that the picture's edge cuts."""
+    athlete: Indices
+    """Whose each box is, or 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +59,10 @@ class Fused:
     """What was seen outside the runs."""
     unix_s: float | None = None
     """The time of day at which the rig's clock read zero, as well as the shoot's files say."""
+    is_team: bool = False
+    """Then `runs` are athletes, who are there at the same time."""
+    matches: dict[str, Matches] = field(default_factory=dict)
+    """For a team, by view. They are not stored."""
 
 
 class _Video(BaseModel):
@@ -71,6 +83,7 @@ class Summary(BaseModel):
     up_known: bool
     origin: LocalFrame | None
     unix_s: float | None
+    is_team: bool = False
     runs: int
     shoot: str
     marks: dict[str, tuple[float, float, float]]
@@ -103,9 +116,9 @@ def write_fused(folder: Path, fused: Fused) -> None:
 
 def read_fused(folder: Path) -> Fused:
     summary = read_summary(folder)
-    runs, rest = read_trajectory(folder / TRAJECTORY, scale_known=summary.scale_known)
+    runs, rest = read_trajectory(folder / TRAJECTORY, scale_known=summary.scale_known, is_team=summary.is_team)
     if (folder / RUNS).exists():
-        runs, _ = named(runs, read_names(folder / RUNS))
+        runs, _ = named(runs, read_names(folder / RUNS), is_team=summary.is_team)
     try:
         with np.load(folder / _POSES) as poses:
             footage = [
@@ -129,6 +142,7 @@ def read_fused(folder: Path) -> Fused:
         summary.notes,
         rest,
         summary.unix_s,
+        summary.is_team,
     )
 
 
@@ -155,6 +169,7 @@ def _summary(folder: Path, fused: Fused) -> Summary:
         up_known=fused.up_known,
         origin=fused.origin,
         unix_s=fused.unix_s,
+        is_team=fused.is_team,
         runs=len(fused.runs),
         shoot=relative(fused.shoot),
         marks={name: tuple(place_m.tolist()) for name, place_m in fused.marks.items()},

@@ -94,7 +94,7 @@ def earlier_names(out: Path, shoot: Shoot, rig: Rig) -> list[Name]:
 
 
 def with_names(fused: Fused, names: Sequence[Name]) -> Fused:
-    runs, unused = named(fused.runs, names)
+    runs, unused = named(fused.runs, names, is_team=fused.is_team)
     notes = [f"No run fits the name {name.text!r}, which was run {name.id}'s." for name in unused]
     return replace(fused, runs=runs, notes=[*fused.notes, *notes])
 

@@ -48,14 +48,19 @@ def read_names(path: Path) -> list[Name]:
     )
     times = (table.columns.get(column, ids * np.nan).tolist() for column in ("start_s", "end_s"))
     names = map(Name, map(int, ids), texts, *times)
-    return [name for name in names if name.text not in ("", usual_name(name.id))]
+    return [n for n in names if n.text not in ("", usual_name(n.id), usual_name(n.id, is_team=True))]
 
 
-def named(runs: Sequence[Run], names: Iterable[Name]) -> tuple[list[Run], list[Name]]:
-    """The runs with their names, of which later ones win, and the names that fit no run."""
+def named(
+    runs: Sequence[Run], names: Iterable[Name], *, is_team: bool = False
+) -> tuple[list[Run], list[Name]]:
+    """The runs with their names, of which later ones win, and the names that fit no run.
+
+    A team's athletes share their time, so there a name goes by its number.
+    """
     chosen, unused = dict[int, Name](), []
     for name in names:
-        if math.isnan(name.start_s + name.end_s):
+        if is_team or math.isnan(name.start_s + name.end_s):
             fit = {run.id: 1.0 for run in runs if run.id == name.id}
         else:
             shared_s = {run.id: min(run.end_s, name.end_s) - max(run.start_s, name.start_s) for run in runs}

@@ -46,8 +46,18 @@ def numbered_runs(line: Trajectory, ids: Indices) -> tuple[list[Run], Trajectory
     return [Run(n, usual_name(n), line[span][ids[span] == n]) for n, span in spans], line[ids == 0]
 
 
-def usual_name(number: int) -> str:
-    return f"Run {number}"
+def numbered_athletes(line: Trajectory, ids: Indices) -> list[Run]:
+    """The athletes of a team, whose samples are in order of time but share their times."""
+    order = ids.argsort(kind="stable")
+    numbers, firsts = np.unique(ids[order], return_index=True)
+    return [
+        Run(number, usual_name(number, is_team=True), line[rows])
+        for number, rows in zip(numbers.tolist(), np.split(order, firsts[1:]), strict=True)
+    ]
+
+
+def usual_name(number: int, *, is_team: bool = False) -> str:
+    return f"{'Athlete' if is_team else 'Run'} {number}"
 
 
 def _course(velocities_m_s: Sequence[Floats], up_known: bool) -> Floats | None:

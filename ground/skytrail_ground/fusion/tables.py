@@ -2,15 +2,16 @@
 
 import csv
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from skytrail.table import read_table
 from skytrail_ground.fusion.names import Name
-from skytrail_ground.fusion.runs import numbered_runs
+from skytrail_ground.fusion.runs import numbered_athletes, numbered_runs
 from skytrail_ground.fusion.text import spreadsheet_safe
-from skytrail_ground.fusion.trajectory import Run, Trajectory
+from skytrail_ground.fusion.trajectory import TEAM_RATE_HZ, Run, Trajectory
 
 _ROWS_AT_ONCE = 10_000
 
@@ -33,22 +34,26 @@ def write_trajectory(path: Path, runs: Sequence[Run], rest: Trajectory | None, *
     form = "%.2f,%d," + ("%.4f," if scale_known else "%.6f,") * 11 + "%d\n"
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(",".join(_header(scale_known)) + "\n")
-        for batch in np.array_split(rows[line.time_s.argsort()], len(rows) // _ROWS_AT_ONCE + 1):
-            file.writelines(form % tuple(row) for row in batch.tolist())
+        for batch in np.array_split(line.time_s.argsort(kind="stable"), len(rows) // _ROWS_AT_ONCE + 1):
+            file.write(form * len(batch) % tuple(rows[batch].ravel().tolist()))
 
 
-def read_trajectory(path: Path, *, scale_known: bool) -> tuple[list[Run], Trajectory]:
+def read_trajectory(
+    path: Path, *, scale_known: bool, is_team: bool = False
+) -> tuple[list[Run], Trajectory | None]:
     """The runs, not yet named, and the samples outside them."""
     header = _header(scale_known)
     table = read_table(path, header)
     rows = table.numbers(*header)
     table.refuse(np.isnan(rows.sum(axis=1)), "a value is missing")
-    table.refuse(np.diff(rows[:, 0], prepend=-np.inf) <= 0, "time_s does not rise")
+    later_s, next_id = np.diff(rows[:, :2], axis=0, prepend=-np.inf).T
+    table.refuse((later_s <= 0) & ~(is_team & (later_s == 0) & (next_id > 0)), "time_s does not rise")
     ids, views = rows[:, 1].astype(np.int64), rows[:, 13].astype(np.int64)
     table.refuse((ids < 0) | (ids > 100_000), "id is not a run's number")
-    return numbered_runs(
-        Trajectory(rows[:, 0], rows[:, 2:5], rows[:, 5:8], rows[:, 9:12], rows[:, 12], views), ids
-    )
+    line = Trajectory(rows[:, 0], rows[:, 2:5], rows[:, 5:8], rows[:, 9:12], rows[:, 12], views)
+    if is_team:
+        return numbered_athletes(replace(line, rate_hz=TEAM_RATE_HZ), ids), None
+    return numbered_runs(line, ids)
 
 
 def write_runs(path: Path, names: Sequence[Name]) -> None:

@@ -1,17 +1,17 @@
 """The athlete's line, east-north-up on the rig's clock, and the runs that it is split into."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skytrail.arrays import Floats, Indices
 
-RATE_HZ = 50
+RATE_HZ, TEAM_RATE_HZ = 50, 10
 GAP_S = 1.5 / RATE_HZ
-"""Samples lie on a grid of RATE_HZ. Any longer step is a gap, in which nothing is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +27,27 @@ class Trajectory:
     speed_sigma_m_s: Floats
     views: Indices
     """How many cameras saw the athlete. With 0, the sample bridges a moment between sightings."""
+    rate_hz: int = RATE_HZ
+    """Samples lie on this grid. Any longer step is a gap, in which nothing is known."""
 
     def __len__(self) -> int:
         return len(self.time_s)
 
     def __getitem__(self, rows: slice | NDArray[np.bool_] | Indices) -> "Trajectory":
-        return Trajectory(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
     @classmethod
     def joined(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
         """One after the other, from at least one part."""
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        names = parts[0]._columns()
+        return replace(parts[0], **{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+
+    @property
+    def gap_s(self) -> float:
+        return 1.5 / self.rate_hz
 
     @property
     def speed_m_s(self) -> Floats:
@@ -49,7 +59,7 @@ class Trajectory:
 
     def segments(self) -> list["Trajectory"]:
         """The stretches between gaps."""
-        cuts = [0, *(np.flatnonzero(np.diff(self.time_s) > GAP_S) + 1).tolist(), len(self)]
+        cuts = [0, *(np.flatnonzero(np.diff(self.time_s) > self.gap_s) + 1).tolist(), len(self)]
         return [self[start:end] for start, end in pairwise(cuts) if end > start]
 
     def position_at(self, time_s: ArrayLike) -> Floats:
@@ -59,15 +69,17 @@ class Trajectory:
         after = np.searchsorted(self.time_s, times)
         known = np.concatenate([self.time_s, [np.nan]])
         places = np.stack([np.interp(times, self.time_s, axis) for axis in self.position_enu_m.T], axis=-1)
-        return np.where((known[after] - known[before] <= GAP_S)[..., None], places, np.nan)
+        return np.where((known[after] - known[before] <= self.gap_s)[..., None], places, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """One trip down the course, or one athlete of a team."""
+
     id: int
     """From 1, in order of time."""
     name: str
-    """The coach's, so any text at all; else "Run 3"."""
+    """The coach's, so any text at all; else "Run 3" or "Athlete 3"."""
     trajectory: Trajectory
 
     @property
