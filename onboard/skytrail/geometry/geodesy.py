@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from skytrail.arrays import Floats
 
+GRAVITY_M_S2 = 9.81
 EQUATOR_M = 6378137.0
 _FLATTENING = 1 / 298.257223563
 _ECCENTRICITY_SQUARED = _FLATTENING * (2 - _FLATTENING)
