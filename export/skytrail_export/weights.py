@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from skytrail.arrays import Floats, Image
+from skytrail.cache import cache_folder
 from skytrail.detect.plain import check_task, not_yolo
-from skytrail.detect.resolve import cache_folder, check_model_file
+from skytrail.detect.resolve import check_model_file
 from skytrail.errors import SkytrailError, needs_extra
 
 _OPSET = 17

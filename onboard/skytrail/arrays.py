@@ -1,7 +1,8 @@
 """Array types, and the one way in which functions over them are compiled."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -50,6 +51,13 @@ def told_of_compiling(say: Callable[[str], None]) -> AbstractContextManager[obje
 def _compile(function: _Function, fastmath: set[str]) -> _Function:
     import numba
 
-    return cast(
-        _Function, numba.njit(cache=True, nogil=True, fastmath=fastmath, error_model="numpy")(function)
-    )
+    jit = partial(numba.njit, function, nogil=True, fastmath=fastmath, error_model="numpy")
+    try:
+        return cast(_Function, jit(cache=True))
+    except RuntimeError:  # Numba can write neither beside the code nor in the user's cache.
+        from skytrail.cache import cache_folder
+
+        with suppress(OSError):
+            numba.config.CACHE_DIR = str(cache_folder("numba"))
+            return cast(_Function, jit(cache=True))
+        return cast(_Function, jit())

@@ -1,11 +1,16 @@
 """Output folders and files that never lose, or pose as, a result."""
 
+import errno
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from skytrail.errors import SkytrailError
+
+_PARTIAL = ".partial-"
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 def refuse_earlier(folder: Path, names: Iterable[str], *, overwrite: bool) -> list[Path]:
@@ -35,7 +40,23 @@ def claim_folder(folder: Path, names: Iterable[str], *, overwrite: bool) -> None
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Give a scratch path, with the same suffix, that becomes `path` only if the block succeeds."""
-    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        partial = Path(scratch, path.name)
-        yield partial
+    with scratch_folder(path) as scratch:
+        yield (partial := scratch / path.name)
+        with partial.open("rb") as file:
+            os.fsync(file.fileno())  # A drone is switched off by pulling its battery.
         partial.replace(path)
+
+
+@contextmanager
+def scratch_folder(result: Path) -> Iterator[Path]:
+    """A hidden folder beside `result`, from which files can be moved into place at once.
+
+    The system's errors name no file, or one in the hidden folder. They are made to name the result.
+    """
+    try:
+        with TemporaryDirectory(dir=result.parent, prefix=_PARTIAL) as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        if _PARTIAL in str(error.filename) or (error.errno in _NO_ROOM and error.filename is None):
+            raise OSError(error.errno, error.strerror, str(result)) from error
+        raise

@@ -1,4 +1,9 @@
+import os
+import subprocess
+import sys
+
 import numba
+import pytest
 
 from skytrail.arrays import told_of_compiling
 
@@ -10,3 +15,35 @@ def test_compiling_is_announced_once_and_only_when_it_happens():
     with told_of_compiling(said.append):
         double(2)
     assert [line.split()[0] for line in said] == ["Compiling"]
+
+
+KERNEL = """
+from skytrail.arrays import compiled
+
+@compiled
+def double(x):
+    return 2 * x
+
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+
+
+@pytest.fixture
+def run_without_a_home(tmp_path):
+    """Files stand where the folders would be made, which stops root as well."""
+    (tmp_path / "kernel.py").write_text(KERNEL)
+    (tmp_path / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    places = {"HOME": str(tmp_path / "home"), "TMPDIR": str(tmp_path)}
+    return lambda: subprocess.check_output([sys.executable, tmp_path / "kernel.py"], env=places, text=True)
+
+
+def test_a_read_only_install_without_a_home_still_has_a_cache(run_without_a_home):
+    assert (run_without_a_home(), run_without_a_home()) == ("42 0\n", "42 1\n")
+
+
+def test_a_cache_that_others_can_write_to_is_not_used(run_without_a_home, tmp_path):
+    (planted := tmp_path / f"skytrail-{os.getuid()}").mkdir()
+    planted.chmod(0o777)
+    assert run_without_a_home() == "42 0\n"
+    assert not any(planted.iterdir())

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skytrail.detect.resolve import cache_path
+from skytrail.cache import cache_path
 from skytrail.results import whole_file
 from skytrail_calibration.shoot.clips import fingerprint
 

@@ -9,7 +9,6 @@ Whatever an engine depends on is in its path, so a stale one is never found:
 """
 
 import io
-import os
 import platform
 import re
 import shlex
@@ -20,9 +19,10 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from skytrail.cache import cache_path
 from skytrail.detect.cuda_stream import describe_gpu
 from skytrail.detect.metadata import Precision
-from skytrail.detect.resolve import cache_path, digest
+from skytrail.detect.resolve import digest
 from skytrail.detect.samples import Samples
 from skytrail.detect.tensorrt_session import import_tensorrt
 from skytrail.errors import SkytrailError
@@ -127,8 +127,5 @@ class EngineStore:
 
 def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with whole_file(path) as partial, partial.open("wb") as file:
-        file.write(content)
-        # A drone is switched off by pulling its battery.
-        file.flush()
-        os.fsync(file.fileno())
+    with whole_file(path) as partial:
+        partial.write_bytes(content)

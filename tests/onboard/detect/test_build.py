@@ -16,6 +16,7 @@ import pytest
 from onnx import numpy_helper
 from typer.testing import CliRunner
 
+from skytrail.cache import cache_path
 from skytrail.cli import app
 from skytrail.config import Config, with_options
 from skytrail.detect import samples
@@ -24,7 +25,6 @@ from skytrail.detect.cpu_engines import OnnxRuntimeEngine
 from skytrail.detect.load import engines_for, load_detector
 from skytrail.detect.metadata import Precision
 from skytrail.detect.photo import PHOTO_KEY
-from skytrail.detect.resolve import cache_path
 from skytrail.detect.tensorrt_engine import TensorRTEngine
 from skytrail.detect.verify import verify_chosen
 from skytrail.errors import SkytrailError
