@@ -1,7 +1,9 @@
 """The `skytrail` command. Command modules import nothing heavy until they run."""
 
+import os
 import sys
-from importlib.metadata import entry_points, version
+from functools import cache
+from io import TextIOWrapper
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
@@ -16,32 +18,46 @@ _BUILT_IN = {
 }
 
 
+@cache
+def _offered() -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry.value for entry in entry_points(group="skytrail.commands")}
+
+
 class _LazyCommands(TyperGroup):
     """Loads a command, built in or offered through an entry point, only when it is called or listed."""
 
-    @staticmethod
-    def _locations() -> dict[str, str]:
-        return _BUILT_IN | {entry.name: entry.value for entry in entry_points(group="skytrail.commands")}
-
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(self._locations())
+        return [*_BUILT_IN, *_offered()]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        location = self._locations().get(cmd_name)
+        location = _BUILT_IN.get(cmd_name) or _offered().get(cmd_name)
         if location is None:
             return None
-        command = typer.main.get_command(resolve_name(location))
+        own_app = resolve_name(location)
+        own_app.rich_markup_mode = app.rich_markup_mode
+        command = typer.main.get_command(own_app)
         command.name = cmd_name
+        for each in (command, *getattr(command, "commands", {}).values()):
+            each.short_help = (each.help or "").partition("\n")[0]  # It would be cut to fit one line.
         return command
 
 
 app = typer.Typer(
-    cls=_LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+    cls=_LazyCommands,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich would double the wait for --help.
+    context_settings={"max_content_width": 110},
 )
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(version("skytrail"))
         raise typer.Exit
 
@@ -54,6 +70,11 @@ def _root(
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # Names with accents could be neither opened nor printed.
+        os.environ["PYTHONUTF8"] = "1"
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (SkytrailError, OSError) as error:
