@@ -1,7 +1,7 @@
 """The detections of a whole recording, and the online tracker run over them."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,17 +31,28 @@ class Detections:
 
 
 def track_recording(
-    detections: Detections, settings: TeamSettings, *, backwards: bool = False
+    detections: Detections,
+    settings: TeamSettings,
+    *,
+    backwards: bool = False,
+    looks: Floats | None = None,
+    regimes: Sequence[str | None] | None = None,
 ) -> Iterator[tuple[Floats, Floats]]:
-    """For many frames at a time: their rows of TRACK_COLUMNS, and the seconds that each took."""
+    """For many frames at a time: their rows of TRACK_COLUMNS, and the seconds that each took.
+
+    `looks` has a row for each detection. `regimes` names everyone's in each frame, or is empty there.
+    """
+    settings = settings.in_reverse() if backwards else settings
     tracker, boxes, scores = TeamTracker(detections.fps, settings), detections.boxes, detections.scores
     every_frame = np.arange(1, detections.frame_count + 1)[:: -1 if backwards else 1]
     for at in range(0, len(every_frame), _FRAMES_AT_ONCE):
         frames = every_frame[at : at + _FRAMES_AT_ONCE]
         firsts, stops = detections.frames.searchsorted([frames, frames + 1])
         tables, clock_s = [], [time.perf_counter()]
-        for first, stop in zip(firsts.tolist(), stops.tolist(), strict=True):
-            tables.append(tracker.update(boxes[first:stop], scores[first:stop]))
+        for frame, first, stop in zip(frames.tolist(), firsts.tolist(), stops.tolist(), strict=True):
+            seen = None if looks is None else looks[first:stop]
+            regime = None if regimes is None else regimes[frame - 1] or None
+            tables.append(tracker.update(boxes[first:stop], scores[first:stop], looks=seen, regime=regime))
             clock_s.append(time.perf_counter())
         counts = [len(table) for table in tables]
         rows = np.column_stack([frames.repeat(counts), np.concatenate(tables)])

@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from skytrail.arrays import Floats
 from skytrail.settings import Table
@@ -35,6 +35,9 @@ class Regime(Table):
     morph: Positive
     """How far its width and its top stray besides."""
     aspect_weight: Weight = 1.0
+    """Of the shapes' misfit, within the cIoU."""
+    then: list[str] | None = None
+    """The regimes that may follow it. Without this, any may."""
 
 
 class TeamSettings(Table):
@@ -96,6 +99,31 @@ class TeamSettings(Table):
     coast_score: Share = 0.28
     """If their score was at least this."""
     forget_s: Positive = 1.4
+
+    @model_validator(mode="after")
+    def _successors_exist(self) -> "TeamSettings":
+        for name, regime in self.regimes.items():
+            if unknown := set(regime.then or ()) - set(self.regimes):
+                raise ValueError(f"{name} is to be followed by {min(unknown)!r}, which is no regime")
+        return self
+
+    def successors(self) -> Floats:
+        """As `kalman.mix_bank` takes them."""
+        shares = np.array([regime.share for regime in self.regimes.values()])
+        shares = shares * [[self._may_follow(a, b) for b in self.regimes] for a in self.regimes]
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def in_reverse(self) -> "TeamSettings":
+        """For a recording that is played backwards."""
+        regimes = {
+            name: regime.model_copy(update={"then": [a for a in self.regimes if self._may_follow(a, name)]})
+            for name, regime in self.regimes.items()
+        }
+        return self.model_copy(update={"regimes": regimes})
+
+    def _may_follow(self, before: str, after: str) -> bool:
+        then = self.regimes[before].then
+        return then is None or after in (before, *then)
 
     def motion_models(self) -> Floats:
         """As `kalman.predict_bank` takes them."""

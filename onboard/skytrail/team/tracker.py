@@ -1,6 +1,7 @@
 """The online tracker of many athletes."""
 
 import math
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from skytrail.team.evidence import LARGEST_PX, measure, weigh_pairs
 from skytrail.team.matching import match_in_stages
 from skytrail.team.roster import ATHLETE, carry, noise_change, note_matches, report, turn_over
 from skytrail.team.settings import Records, TeamSettings, record
+from skytrail.team.sport import load_sport
 from skytrail.track.kalman import mix_bank, predict_bank, update_bank
 
 MAX_DETECTIONS = 5000
@@ -23,18 +25,25 @@ _Tracks: TypeAlias = tuple[Records, Floats, Floats, Floats]
 
 
 class TeamTracker:
-    """Keeps each athlete's identity from frame to frame. Call `update` for every frame, empty ones too."""
+    """Keeps each athlete's identity from frame to frame. Call `update` for every frame, empty ones too.
 
-    def __init__(self, fps: float, settings: TeamSettings | None = None) -> None:
+    `sport` is the name of a profile, such as "swimming", or a profile's file.
+    """
+
+    def __init__(self, fps: float, sport: str | Path | TeamSettings | None = None) -> None:
         if not 0.01 <= fps <= 10_000:
             raise SkytrailError(f"the frame rate must be from 0.01 to 10000, not {fps:g}")
-        settings = settings or TeamSettings()
+        settings = sport if isinstance(sport, TeamSettings) else load_sport(sport).tracking
         self.regimes = tuple(settings.regimes)
         self._period_s, self._regime_s = 1 / fps, settings.regime_s
         self._settings, self._models = record(settings), settings.motion_models()
         shares = np.array([regime.share for regime in settings.regimes.values()])
-        self._usual = shares / shares.sum()
-        self._only = dict(zip(self.regimes, np.eye(len(shares)), strict=True))
+        # For each regime that may be named: a newcomer's beliefs, and what follows each regime.
+        self._chances: dict[str | None, tuple[Floats, Floats]] = {
+            name: (only, np.tile(only, (len(shares), 1)))
+            for name, only in zip(self.regimes, np.eye(len(shares)), strict=True)
+        }
+        self._chances[None] = shares / shares.sum(), settings.successors()
         self._aspect_weights = np.array([regime.aspect_weight for regime in settings.regimes.values()])
         # The roster, filters, beliefs in the regimes and looks, with room to spare, and the part in use.
         self._store: _Tracks = (
@@ -72,7 +81,9 @@ class TeamTracker:
             raise SkytrailError(
                 f"detection {bad_row} needs a positive size within {LARGEST_PX:g} px and a score from 0 to 1"
             )
-        usual = self._usual if regime is None else self._regime(regime)
+        if regime not in self._chances:
+            raise SkytrailError(f"there is no regime {regime!r}; this sport has {', '.join(self.regimes)}")
+        usual, successors = self._chances[regime]
         motion = None if camera_motion is None else _homography(camera_motion)
         seen_looks = (
             self._looks(looks, len(boxes))
@@ -82,7 +93,7 @@ class TeamTracker:
         dt_s = self._advance(time_s)
 
         roster, bank, beliefs, known_looks = self._tracks
-        mix_bank(bank, beliefs, usual, min(dt_s / self._regime_s, 1.0) if regime is None else 1.0)
+        mix_bank(bank, beliefs, successors, min(dt_s / self._regime_s, 1.0) if regime is None else 1.0)
         predict_bank(bank, roster["length"], self._models, dt_s)
         if motion is not None:
             carry(roster, bank, motion)
@@ -135,11 +146,6 @@ class TeamTracker:
             raise SkytrailError(f"each frame's time must be later than the last one's; {time_s} is not")
         self._time_s = time_s
         return self._period_s if before_s is None else float(time_s - before_s)
-
-    def _regime(self, name: str) -> Floats:
-        if name not in self._only:
-            raise SkytrailError(f"there is no regime {name!r}; these settings have {', '.join(self.regimes)}")
-        return self._only[name]
 
     def _looks(self, looks: ArrayLike | None, count: int) -> Floats:
         width = self._store[3].shape[1]

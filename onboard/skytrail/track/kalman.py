@@ -222,10 +222,16 @@ def update_bank(bank: Floats, chosen: Indices, measured: Floats, variances: Floa
 
 
 @compiled
-def mix_bank(bank: Floats, beliefs: Floats, usual: Floats, change: float) -> None:
-    """Let each subject, with the chance `change`, take a regime afresh from the `usual` shares. Each of its
-    filters then takes in some of the others' estimates, as in an interacting multiple model filter."""
+def mix_bank(bank: Floats, beliefs: Floats, successors: Floats, change: float) -> None:
+    """Let each subject, with the chance `change`, take a regime afresh, by the shares in the row of
+    `successors` for the one that it had. Each of its filters then takes in some of their common estimate,
+    as in an interacting multiple model filter."""
+    usual = np.empty(len(successors))
     for subject in range(len(beliefs)):
+        for regime in range(len(usual)):
+            usual[regime] = 0.0
+            for before in range(len(usual)):
+                usual[regime] += beliefs[subject, before] * successors[before, regime]
         for axis in range(bank.shape[2]):
             place = velocity = place_variance = covariance = velocity_variance = 0.0
             for regime in range(bank.shape[1]):

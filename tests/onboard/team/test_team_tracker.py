@@ -144,7 +144,7 @@ def test_a_bank_agrees_with_filterpys_interacting_filters():
         one.H, one.R, one.P = np.eye(1, 2), np.eye(1) * 0.01, np.diag([1.0, 4.0])
     mixture = filterpy.IMMEstimator(plain, usual.copy(), (1 - change) * np.eye(2) + change * usual)
     for place in np.random.default_rng(0).normal(0, 0.2, 20).cumsum():
-        kalman.mix_bank(bank, beliefs, usual, change)
+        kalman.mix_bank(bank, beliefs, np.array([usual, usual]), change)
         kalman.predict_bank(bank, np.array([3.0]), models, dt_s)
         kalman.update_bank(bank, np.array([0]), np.array([[place]]), np.array([[0.01]]))
         mixture.predict()

@@ -1,0 +1,51 @@
+"""A sport's profile: the file that holds the team tracker's settings for it."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from skytrail.config.read import read_tables, validated
+from skytrail.errors import SkytrailError
+from skytrail.results import whole_file
+from skytrail.settings import Table
+from skytrail.team.settings import TeamSettings
+
+_BUILT_IN = Path(__file__).with_name("sports")
+
+
+class Sport(Table):
+    version: Literal[1]
+    tracking: TeamSettings = TeamSettings()
+
+
+def load_sport(name_or_path: str | Path | None) -> Sport:
+    """A built-in profile, or the user's own. What it leaves out, and all without one, keep their defaults."""
+    if name_or_path is None:
+        return Sport(version=1)
+    built_in = {path.stem: path for path in sorted(_BUILT_IN.glob("*.toml"))}
+    path = built_in.get(str(name_or_path).lower(), Path(name_or_path))
+    if not path.is_file():
+        raise SkytrailError(f"the sport {name_or_path} is no file, and none of {', '.join(built_in)}")
+    tables = read_tables(path)
+    if "tracker" in tables:
+        raise SkytrailError(f"{path} is for following one athlete; `track` and `fly` take it as --profile")
+    return validated(Sport, tables, path)
+
+
+def write_sport(path: Path, settings: TeamSettings, comment: str) -> None:
+    values = settings.model_dump(exclude_none=True)
+    regimes = values.pop("regimes")
+    lines = [f"# {comment}", "version = 1", *_table("tracking", values)]
+    for name, regime in regimes.items():
+        lines += _table(f"tracking.regimes.{_toml(name)}", regime)
+    with whole_file(path) as partial:
+        partial.write_text("\n".join([*lines, ""]), encoding="utf-8")
+
+
+def _table(name: str, values: dict[str, Any]) -> list[str]:
+    return ["", f"[{name}]", *(f"{key} = {_toml(value)}" for key, value in values.items())]
+
+
+def _toml(value: object) -> str:
+    """Numbers, texts and lists of them are written alike in JSON."""
+    return json.dumps(value, ensure_ascii=False)
