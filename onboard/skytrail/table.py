@@ -58,6 +58,7 @@ def read_table(
     texts: Collection[str] = (),
     unnamed: Sequence[str] = (),
     aliases: Mapping[str, str] | None = None,
+    may_be_empty: bool = False,
 ) -> Table:
     """Read `columns`, and the `optional` ones that the header names. The default kind is numbers.
 
@@ -82,10 +83,10 @@ def read_table(
         for lines, cells in rows.batches():
             for column in wanted:
                 column.add(lines, cells[column.index])
-    if not rows.lines:
+    if not (rows.lines or may_be_empty):
         raise SkytrailError(f"{path} has a header but no rows")
     _check_decimal_marks(path, wanted, layout.separator)
-    values = {column.name: np.concatenate(column.batches) for column in wanted}
+    values = {column.name: np.concatenate(column.batches or [[]]) for column in wanted}
     return Table(path, values, np.array(rows.lines), rows.empty_line)
 
 

@@ -69,8 +69,13 @@ class _Builder:
         return self.add("ReduceSum", tensor, self.integers(axis), keepdims=0)
 
 
-def wrap(plain: PlainModel, classes: Sequence[str] | None = None) -> onnx.ModelProto:
-    """Turn `plain`, which is used up, into a graph from one BGR image of bytes to its best candidates."""
+def wrap(
+    plain: PlainModel, classes: Sequence[str] | None = None, *, keypoints: bool = False
+) -> onnx.ModelProto:
+    """Turn `plain`, which is used up, into a graph from one BGR image of bytes to its best candidates.
+
+    With `keypoints`, each candidate of a pose model goes on with x, y and a logit for every joint.
+    """
     athletes = athlete_classes(plain.names, classes)
     width, height = plain.size
     build = _Builder(opset_of(plain.model))
@@ -82,7 +87,7 @@ def wrap(plain: PlainModel, classes: Sequence[str] | None = None) -> onnx.ModelP
         [],
         [*plain.model.graph.initializer, *build.constants],
     )
-    graph = _joined(network, _tail(plain, athletes, "athletes"))
+    graph = _joined(network, _tail(plain, athletes, "athletes", keypoints=keypoints))
     opsets = [helper.make_opsetid("", opset_of(plain.model))]
     model = helper.make_model(
         graph, producer_name="skytrail", opset_imports=opsets, ir_version=plain.model.ir_version
@@ -127,7 +132,9 @@ def _class_convolution(plain: PlainModel, level: Level, classes: Sequence[int], 
     return str(node.output[0])
 
 
-def _tail(plain: PlainModel, classes: Sequence[int], name: str) -> onnx.GraphProto:
+def _tail(
+    plain: PlainModel, classes: Sequence[int], name: str, *, keypoints: bool = False
+) -> onnx.GraphProto:
     """Scores the grid cells for these classes, ranks them and decodes the best."""
     build = _Builder(opset_of(plain.model), f"{ADDED}{name}/")
     grids = [_cells(plain.size, level.stride_px) for level in plain.levels]
@@ -153,10 +160,28 @@ def _tail(plain: PlainModel, classes: Sequence[int], name: str) -> onnx.GraphPro
     steps_px = build.add("Gather", build.floats(cells[:, 2:] * [-1, -1, 1, 1]), best)
     centres_px = build.add("Gather", build.floats(cells[:, [0, 1, 0, 1]]), best)
     boxes = build.add("Add", centres_px, build.add("Mul", distances, steps_px))
-    build.add("Concat", boxes, scores, labels, axis=1)
+    columns, channels = [boxes, scores, labels], 0
+    if keypoints:
+        last = plain.keypoint_convolutions()
+        channels = len(plain.constant(last[0].input[1]))
+        raw = build.add("Gather", by_cell([node.output[0] for node in last], channels), best)
+        gains, origins = (
+            build.add("Gather", build.floats(np.tile(table, channels // 3)), best)
+            for table in _keypoint_maps(cells, from_centre="cv4_kpts" in last[0].input[1])
+        )
+        columns.append(build.add("Add", origins, build.add("Mul", raw, gains)))
+    build.add("Concat", *columns, axis=1)
     build.nodes[-1].output[0] = OUTPUT
-    output = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [count, 6])
+    output = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [count, 6 + channels])
     return helper.make_graph(build.nodes, name, [], [output], build.constants)
+
+
+def _keypoint_maps(cells: Floats, *, from_centre: bool) -> tuple[Floats, Floats]:
+    """Each cell's gains and origins for x, y and logit. Before YOLO26, two cells from the corner count 1."""
+    sides = cells[:, 2:] * [1, 1, 0]
+    centres = cells * [1, 1, 0]
+    gains, origins = (sides, centres) if from_centre else (2 * sides, centres - sides / 2)
+    return gains + np.array([0, 0, 1]), origins
 
 
 def _cells(size: tuple[int, int], stride_px: int) -> Floats:

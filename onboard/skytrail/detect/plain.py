@@ -19,6 +19,9 @@ _OLDEST_OPSET = 11
 _HEAD_WEIGHT = re.compile(r"(?:\.|\.one2one_)cv(?P<branch>[23])\.(?P<level>\d)\.2\.weight$")
 """Every YOLO head ends, at each level, in one convolution for the boxes (cv2) and one for the classes."""
 
+_KEYPOINT_WEIGHT = r"(?:\.|\.one2one_)cv4(?:\.{level}\.2|_kpts\.{level})\.weight$"
+"""A pose model's third convolution. YOLO26 names it cv4_kpts."""
+
 _UNUSABLE_TASKS = {
     "classify": "a classifier",
     "obb": "an oriented-box model",
@@ -53,6 +56,15 @@ class PlainModel:
         """Whether the head is the one trained to give a single box for each object."""
         return "one2one" in self.levels[0].boxes.input[1]
 
+    def keypoint_convolutions(self) -> list[NodeProto]:
+        """The last at each level, finest first. Only in a pose model do they give keypoints."""
+        return [
+            node
+            for level in range(len(self.levels))
+            for node in _convolutions(self.model.graph)
+            if re.search(_KEYPOINT_WEIGHT.format(level=level), node.input[1])
+        ]
+
     def constant(self, name: str) -> Floats:
         return numpy_helper.to_array(next(t for t in self.model.graph.initializer if t.name == name))
 
@@ -67,7 +79,7 @@ def not_yolo(path: Path) -> SkytrailError:
     return SkytrailError(f"{path} is not a detector of the kind of YOLOv8, YOLO11 and YOLO26")
 
 
-def read_plain(graph: bytes, path: Path) -> PlainModel:
+def read_plain(graph: bytes, path: Path, default_size: tuple[int, int] = DEFAULT_SIZE) -> PlainModel:
     """Parse the contents of the file at `path`, refusing all but YOLO detectors."""
     try:
         model = onnx.load_from_string(graph)
@@ -86,7 +98,7 @@ def read_plain(graph: bytes, path: Path) -> PlainModel:
     _unshare_constants(model.graph)
     _widen_half_precision(model.graph)
     levels = _levels(model.graph, coarsest_stride_px, len(names), path)
-    size = _input_size(model.graph, path)
+    size = _input_size(model.graph, path) or default_size
     check_size(size, coarsest_stride_px)
     return PlainModel(model, names, size, _first_convolution(model.graph, path), levels)
 
@@ -106,12 +118,12 @@ def _check_operators(model: onnx.ModelProto, path: Path) -> None:
         raise SkytrailError(f"{path} keeps its weights in another file; give its .pt to `skytrail export`")
 
 
-def _input_size(graph: onnx.GraphProto, path: Path) -> tuple[int, int]:
+def _input_size(graph: onnx.GraphProto, path: Path) -> tuple[int, int] | None:
     # A dynamic dimension reads as 0.
     shapes = [[dim.dim_value for dim in value.type.tensor_type.shape.dim] for value in graph.input]
     match shapes:
         case [[0 | 1, 3, height, width]]:
-            return (width, height) if width and height else DEFAULT_SIZE
+            return (width, height) if width and height else None
     raise SkytrailError(f"{path} takes input of shape {shapes}; export it for one colour image (batch=1)")
 
 

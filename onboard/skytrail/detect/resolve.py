@@ -6,8 +6,7 @@ import shutil
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
+from skytrail.cache import cache_folder
 from skytrail.detect.metadata import DEFAULT_SIZE, FORMAT_VERSION
 from skytrail.errors import SkytrailError
 from skytrail.results import whole_file
@@ -36,7 +35,7 @@ def resolve_model(model: Path | None, *, offline: bool, size: tuple[int, int] | 
         raise SkytrailError(
             f"{path} is not converted in flight; run `skytrail export` on it, and pass --model the result"
         )
-    return _converted(path, size or DEFAULT_SIZE)
+    return converted(path, size or DEFAULT_SIZE)
 
 
 def check_model_file(path: Path, suffixes: tuple[str, ...]) -> None:
@@ -50,12 +49,12 @@ def check_model_file(path: Path, suffixes: tuple[str, ...]) -> None:
         raise SkytrailError(f"the model {path} is over the limit of {_MOST_BYTES >> 30} GiB")
 
 
-def default_model(suffixes: tuple[str, ...]) -> Path:
+def default_model(suffixes: tuple[str, ...], stem: str = DEFAULT_NAME) -> Path:
     """From the user's folder, with the first of `suffixes` that is there; without one, the hub's `.pt`."""
     folder = os.environ.get(FOLDER_VARIABLE)
     if not folder:
-        return _hub_weights()
-    names = [DEFAULT_NAME + suffix for suffix in suffixes]
+        return _hub_weights(stem)
+    names = [stem + suffix for suffix in suffixes]
     for name in names:
         if (path := Path(folder, name).expanduser()).exists():
             return path
@@ -66,32 +65,21 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def cache_path(name: str) -> Path:
-    return user_cache_path("skytrail", appauthor=False) / name
-
-
-def cache_folder(name: str) -> Path:
-    folder = cache_path(name)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def _converted(weights: Path, size: tuple[int, int]) -> Path:
-    width, height = size
-    cached = (
-        cache_folder("models") / f"{digest(weights.read_bytes())}-v{FORMAT_VERSION}-{width}x{height}.onnx"
-    )
+def converted(weights: Path, size: tuple[int, int], *, plain: bool = False) -> Path:
+    """The one graph, or with `plain` Ultralytics' own export, which still has a pose model's keypoints."""
+    kind = "plain" if plain else f"v{FORMAT_VERSION}"
+    cached = cache_folder("models") / f"{digest(weights.read_bytes())}-{kind}-{size[0]}x{size[1]}.onnx"
     if not cached.exists():
         convert = entry_points(group="skytrail.converters")["pt"].load()
         # Runs that race here each finish a whole file of their own, and the last one stays.
         with whole_file(cached) as partial:
-            convert(weights, partial, size)
+            convert(weights, partial, size, plain)
     return cached
 
 
-def _hub_weights() -> Path:
+def _hub_weights(stem: str) -> Path:
     """A copy of its own spares later starts the import of the hub's client."""
-    kept = cache_folder("models") / f"{DEFAULT_NAME}.pt"
+    kept = cache_folder("models") / f"{stem}.pt"
     if not kept.exists():
         with whole_file(kept) as partial:
             shutil.copyfile(_download(kept.name), partial)

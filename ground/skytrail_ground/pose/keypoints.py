@@ -1,0 +1,60 @@
+"""`keypoints.csv`: a row for each athlete in each frame of one camera."""
+
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skytrail.arrays import Floats, Indices
+from skytrail.table import read_table
+from skytrail.team.evidence import LARGEST_PX
+from skytrail.team.mot import MAX_FRAMES
+from skytrail_ground.pose.skeleton import JOINTS
+
+KEYPOINTS_FILE = "keypoints.csv"
+VERSION = 1
+
+_VALUES = [f"{joint}_{part}" for joint in JOINTS for part in ("x", "y", "score")]
+_ROW = "%d,%d," + "%.1f,%.1f,%.2f," * len(JOINTS) + f"{VERSION}\n"
+_ROWS_AT_ONCE = 2000
+
+
+class Keypoints(NamedTuple):
+    """In order of frame, then id."""
+
+    frames: Indices
+    """From 1."""
+    ids: Indices
+    poses: Floats
+    """n x 17 x 3: x, y, confidence. All three are 0 for a joint that was not found."""
+
+
+def write_keypoints(file: TextIO, frames: ArrayLike, ids: ArrayLike, poses: Floats) -> None:
+    """The whole file. Frames count from 1. Poses that are all zeros get no row."""
+    file.write(",".join(["frame", "id", *_VALUES, "version"]) + "\n")
+    frames, ids = np.asarray(frames), np.asarray(ids)
+    found = np.flatnonzero(poses[:, :, 2].any(axis=1))
+    for at in range(0, len(found), _ROWS_AT_ONCE):
+        some = found[at : at + _ROWS_AT_ONCE]
+        rows = np.column_stack([frames[some], ids[some], poses[some].reshape(len(some), -1)])
+        file.write(_ROW * len(rows) % tuple(rows.ravel().tolist()))
+
+
+def read_keypoints(path: Path) -> Keypoints:
+    """A file that has a frame 0 counts from it. An empty cell is a joint that was not found."""
+    table = read_table(path, ("frame", *_VALUES), optional=("id", "version"), may_be_empty=True)
+    frames = table.columns["frame"]
+    ids = table.columns.get("id", np.ones(len(frames)))
+    newer = table.columns.get("version", np.zeros(len(frames))) > VERSION
+    table.refuse(newer, f"this Skytrail reads keypoints up to version {VERSION}; update it")
+    whole = (frames >= 0) & (frames <= MAX_FRAMES) & (frames % 1 == 0)
+    table.refuse(~whole, f"the frame must be a whole number, up to {MAX_FRAMES:,}")
+    table.refuse(~((np.abs(ids) < 2**53) & (ids % 1 == 0)), "the id must be a whole number")
+    poses = table.numbers(*_VALUES).reshape(len(frames), len(JOINTS), 3)
+    poses[np.isnan(poses).any(axis=2) | (poses[:, :, 2] == 0)] = 0
+    table.refuse(((poses[:, :, 2] < 0) | (poses[:, :, 2] > 1)).any(axis=1), "scores must be from 0 to 1")
+    table.refuse((np.abs(poses) > LARGEST_PX).any(axis=(1, 2)), "a joint is far outside any picture")
+    order = np.lexsort((poses[:, :, 0].sum(axis=1), ids, frames))
+    counted = frames.astype(np.int64) + (frames == 0).any()
+    return Keypoints(counted[order], ids.astype(np.int64)[order], poses[order])

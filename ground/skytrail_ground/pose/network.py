@@ -1,0 +1,33 @@
+"""From a pose model's path, or none, to a `Poser`."""
+
+from pathlib import Path
+
+from skytrail.detect.load import cpu_engine
+from skytrail.detect.metadata import read_metadata
+from skytrail.detect.resolve import check_model_file, converted, default_model
+from skytrail.errors import SkytrailError
+from skytrail_ground.pose.poser import Poser
+from skytrail_ground.pose.skeleton import JOINTS
+
+DEFAULT_NAME = "yolov8n-pose"
+SUFFIXES = (".onnx", ".pt")
+SIZE = (128, 160)
+"""Width and height of the network's input. A larger one finds no more, as one person fills it."""
+
+
+def load_poser(model: Path | None = None, engine: str | None = None) -> Poser:
+    """Ultralytics' `.pt` or `.onnx`, or the default model. It runs on the CPU, even beside TensorRT."""
+    from skytrail.detect.graph import wrap
+    from skytrail.detect.plain import read_plain
+
+    path = model or default_model(SUFFIXES, DEFAULT_NAME)
+    check_model_file(path, SUFFIXES)
+    graph = (converted(path, SIZE, plain=True) if path.suffix.lower() == ".pt" else path).read_bytes()
+    if read_metadata(graph, path) is not None:
+        raise SkytrailError(f"{path} is from `skytrail export`, which keeps only boxes; give its .pt")
+    plain = read_plain(graph, path, SIZE)
+    channels = [len(plain.constant(node.input[1])) for node in plain.keypoint_convolutions()]
+    if channels != [3 * len(JOINTS)] * len(plain.levels):
+        raise SkytrailError(f"{path} is not a pose model with COCO's 17 joints, such as {DEFAULT_NAME}.pt")
+    wrapped = wrap(plain, keypoints=True).SerializeToString()
+    return Poser(cpu_engine(wrapped, plain.size, None if engine == "tensorrt" else engine))

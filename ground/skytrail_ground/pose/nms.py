@@ -1,0 +1,45 @@
+"""Parametric pose non-maximum suppression: the team paper's equations 6 to 9."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skytrail.arrays import Floats, Indices
+
+SIGMA_1 = 0.3
+"""The confidence from which a joint begins to count in full."""
+SIGMA_2 = 0.04**2
+"""A squared distance, in units of the box's longer side so that it suits people of any size."""
+LAMBDA = 1.7
+ETA = 22.0
+"""Two poses that are equal and sure reach 17 x (1 + LAMBDA), which is 45.9."""
+_NEAR = 0.1
+"""The size of the box round a joint, against that of the person's."""
+
+
+def pose_nms(poses: Floats, boxes_xywh: ArrayLike) -> Indices:
+    """For each pose of one frame, the index of the one that stands for it: its own, if it is kept."""
+    sizes = np.asarray(boxes_xywh, float).reshape(-1, 4)[:, 2:]
+    confidences = poses[:, :, 2].sum(axis=1)
+    leaders, undecided = np.arange(len(poses)), confidences > 0
+    for index in np.argsort(-confidences, kind="stable"):
+        if undecided[index]:
+            undecided[index] = False
+            # The paper drops what is under eta, but both of its terms grow as poses become alike.
+            same = undecided & (likeness(poses[index], sizes[index], poses) >= ETA)
+            leaders[same], undecided[same] = index, False
+    return leaders
+
+
+def without_repeats(poses: Floats, boxes_xywh: ArrayLike) -> Floats:
+    """Zeros in place of the suppressed poses: a second box on one person, or that of someone behind them."""
+    return poses * (pose_nms(poses, boxes_xywh) == np.arange(len(poses)))[:, None, None]
+
+
+def likeness(pose: Floats, box_size: Floats, others: Floats) -> Floats:
+    """Equation 7, from a pose with a box of this width and height to each of `others`."""
+    apart = others[:, :, :2] - pose[:, :2]
+    near = (np.abs(apart) <= _NEAR * box_size / 2).all(axis=2)
+    k_sim = np.tanh(pose[:, 2] / SIGMA_1) * np.tanh(others[:, :, 2] / SIGMA_1) * near
+    both = (pose[:, 2] > 0) & (others[:, :, 2] > 0)
+    h_sim = np.exp(-(apart**2).sum(axis=2) / (SIGMA_2 * box_size.max() ** 2)) * both
+    return np.asarray((k_sim + LAMBDA * h_sim).sum(axis=1))
