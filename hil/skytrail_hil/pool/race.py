@@ -88,9 +88,11 @@ class Race:
         reach = np.array([*product((-1.5, self.length_m + 1), (-0.5, self.width_m + 0.5), (0, -2.5), (0,))])
         middle, range_m = np.array([self.length_m / 2, self.width_m / 2, 0]), self.length_m / 2 + 5
         while True:
-            eye = middle + range_m * away
-            sights = (reach[:, :3] - eye) / np.linalg.norm(reach[:, :3] - eye, axis=1, keepdims=True)
-            pose = Pose.looking_at(eye, eye + sights.mean(axis=0))
+            pose = Pose.looking_at(eye := middle + range_m * away, middle)
+            sights = (reach[:, :3] - eye) @ pose.ned_from_camera
+            slopes = sights[:, 1:] / sights[:, :1]
+            centred = np.append(1, (slopes.min(axis=0) + slopes.max(axis=0)) / 2)
+            pose = Pose.looking_at(eye, eye + pose.ned_from_camera @ centred)
             pixels = discs(camera, pose, reach)[:, :2]
             if ((pixels > 0) & (pixels < SIZE_PX)).all():
                 return camera, pose
