@@ -28,21 +28,18 @@ class Detections:
     scores: Floats
     fps: float
     frame_count: int
+    looks: Floats | None = None
+    """A row for each box."""
+    scenes: Sequence[str | None] | None = None
+    """Everyone's regime in each frame. Where it is empty, each athlete's own is inferred."""
 
 
 def track_recording(
-    detections: Detections,
-    settings: TeamSettings,
-    *,
-    backwards: bool = False,
-    looks: Floats | None = None,
-    regimes: Sequence[str | None] | None = None,
+    detections: Detections, settings: TeamSettings, *, backwards: bool = False
 ) -> Iterator[tuple[Floats, Floats]]:
-    """For many frames at a time: their rows of TRACK_COLUMNS, and the seconds that each took.
-
-    `looks` has a row for each detection. `regimes` names everyone's in each frame, or is empty there.
-    """
+    """For many frames at a time: their rows of TRACK_COLUMNS, and the seconds that each took."""
     settings = settings.in_reverse() if backwards else settings
+    looks, scenes = detections.looks, detections.scenes
     tracker, boxes, scores = TeamTracker(detections.fps, settings), detections.boxes, detections.scores
     every_frame = np.arange(1, detections.frame_count + 1)[:: -1 if backwards else 1]
     for at in range(0, len(every_frame), _FRAMES_AT_ONCE):
@@ -51,7 +48,7 @@ def track_recording(
         tables, clock_s = [], [time.perf_counter()]
         for frame, first, stop in zip(frames.tolist(), firsts.tolist(), stops.tolist(), strict=True):
             seen = None if looks is None else looks[first:stop]
-            regime = None if regimes is None else regimes[frame - 1] or None
+            regime = None if scenes is None else scenes[frame - 1] or None
             tables.append(tracker.update(boxes[first:stop], scores[first:stop], looks=seen, regime=regime))
             clock_s.append(time.perf_counter())
         counts = [len(table) for table in tables]
