@@ -14,7 +14,7 @@ from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.team.mot import read_mot
 
-_PEDESTRIAN, _DISTRACTORS = 1, (2, 7, 8, 12)
+_PEDESTRIAN, DISTRACTORS = 1, (2, 7, 8, 12)
 _MATCH_IOU = 0.5 - 1e-12
 _METRICS = HOTA(), CLEAR({"PRINT_CONFIG": False}), Identity({"PRINT_CONFIG": False})
 
@@ -110,7 +110,7 @@ def _prepared(name: str, truth: Floats, tracks: Floats) -> dict[str, Any]:
     for real, found in zip(_by_frame(truth, frames), _by_frame(tracks, frames), strict=True):
         iou = MotChallenge2DBox._calculate_box_ious(real[:, 2:6], found[:, 2:6], box_format="xywh")
         counts, kept = real[:, 6] != 0, np.ones(len(found), bool)
-        if (is_distractor := np.isin(real[:, 7], _DISTRACTORS)).any():
+        if (is_distractor := np.isin(real[:, 7], DISTRACTORS)).any():
             rows, columns = linear_sum_assignment(-iou * (iou >= _MATCH_IOU))
             kept[columns[is_distractor[rows] & (iou[rows, columns] >= _MATCH_IOU)]] = False
         true_ids.append(real[counts, 1])
