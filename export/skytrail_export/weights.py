@@ -44,6 +44,7 @@ class Weights:
 
     def __init__(self, yolo: Any) -> None:
         self._yolo, self.network = yolo, yolo.model
+        self.checkpoint: dict[str, Any] = yolo.ckpt
         self.names: list[str] = [str(name) for _, name in sorted(yolo.names.items())]
         self.stride_px = int(max(yolo.model.stride))
 

@@ -40,7 +40,7 @@ from skytrail_export.datasets.store import (
 from skytrail_export.datasets.sweep import sweep
 
 NAMES = (ATHLETE, GATE)
-_VIDEO_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mts", ".ts", ".webm"}
+VIDEO_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mts", ".ts", ".webm"}
 _LET_GO_AFTER_S = 3.0
 """Long footage holds many runs, so an athlete who is gone makes way for the next."""
 
@@ -128,7 +128,7 @@ def _videos(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise SkytrailError(f"{path} does not exist")
-        videos += [each for each in files_under(path) if each.suffix.lower() in _VIDEO_SUFFIXES] or [path]
+        videos += [each for each in files_under(path) if each.suffix.lower() in VIDEO_SUFFIXES] or [path]
     return list({video.resolve(): video for video in videos}.values())
 
 

@@ -12,6 +12,9 @@ SAME_PERSON_IOU = 0.6
 class EngineDetector:
     """The `Detector` on top of any `Engine`. It is warm once constructed."""
 
+    candidates: Floats
+    """All that the engine gave for the last image."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.input_size = width, height = engine.input_size
@@ -21,7 +24,8 @@ class EngineDetector:
     def detect(self, image: Image) -> Detections:
         if image.shape != self._shape or image.dtype != np.uint8:
             raise ValueError(f"the detector takes uint8 {self._shape}, not {image.dtype} {image.shape}")
-        return Detections(*merge_duplicates(self.engine.run(image), MIN_SCORE, SAME_PERSON_IOU))
+        self.candidates = self.engine.run(image)
+        return Detections(*merge_duplicates(self.candidates, MIN_SCORE, SAME_PERSON_IOU))
 
 
 @compiled

@@ -30,7 +30,7 @@ ADDED = "skytrail/"
 """Starts the name of every node and tensor that is not the network's own."""
 
 
-class _Builder:
+class Builder:
     """Collects new nodes and constants, and names them."""
 
     def __init__(self, opset: int, prefix: str = ADDED) -> None:
@@ -78,7 +78,7 @@ def wrap(
     """
     athletes = athlete_classes(plain.names, classes)
     width, height = plain.size
-    build = _Builder(opset_of(plain.model))
+    build = Builder(opset_of(plain.model))
     _feed_bytes(plain, build)
     network = helper.make_graph(
         [*plain.model.graph.node, *build.nodes],
@@ -87,7 +87,7 @@ def wrap(
         [],
         [*plain.model.graph.initializer, *build.constants],
     )
-    graph = _joined(network, _tail(plain, athletes, "athletes", keypoints=keypoints))
+    graph = joined(network, _tail(plain, athletes, "athletes", keypoints=keypoints))
     opsets = [helper.make_opsetid("", opset_of(plain.model))]
     model = helper.make_model(
         graph, producer_name="skytrail", opset_imports=opsets, ir_version=plain.model.ir_version
@@ -103,11 +103,11 @@ def wrap(
 def with_tail(graph: bytes, stored_tail: bytes) -> bytes:
     """The one graph, ending in a tail from its metadata in place of its own."""
     model = onnx.load_from_string(graph)
-    model.graph.CopyFrom(_joined(model.graph, onnx.GraphProto.FromString(base64.b64decode(stored_tail))))
+    model.graph.CopyFrom(joined(model.graph, onnx.GraphProto.FromString(base64.b64decode(stored_tail))))
     return model.SerializeToString()
 
 
-def _joined(network: onnx.GraphProto, tail: onnx.GraphProto) -> onnx.GraphProto:
+def joined(network: onnx.GraphProto, tail: onnx.GraphProto) -> onnx.GraphProto:
     """Where both make a tensor of one name, the tail's node is taken."""
     nodes = _needed([*network.node, *tail.node])
     used = {name for node in nodes for name in node.input}
@@ -115,7 +115,7 @@ def _joined(network: onnx.GraphProto, tail: onnx.GraphProto) -> onnx.GraphProto:
     return helper.make_graph(nodes, network.name, network.input, tail.output, constants)
 
 
-def _feed_bytes(plain: PlainModel, build: _Builder) -> None:
+def _feed_bytes(plain: PlainModel, build: Builder) -> None:
     """Scaling to 0-1 and swapping blue with red cost nothing once they are in the first weights."""
     first = plain.first
     # TensorRT lets nothing but a cast read unsigned bytes.
@@ -124,7 +124,7 @@ def _feed_bytes(plain: PlainModel, build: _Builder) -> None:
     first.input[1] = build.floats(plain.constant(first.input[1])[:, ::-1] / 255)
 
 
-def _class_convolution(plain: PlainModel, level: Level, classes: Sequence[int], build: _Builder) -> str:
+def _class_convolution(plain: PlainModel, level: Level, classes: Sequence[int], build: Builder) -> str:
     """A level's last one, with only the rows of these classes."""
     node = copy.deepcopy(level.classes)
     node.input[1:] = [build.floats(plain.constant(name)[list(classes)]) for name in node.input[1:]]
@@ -136,8 +136,8 @@ def _tail(
     plain: PlainModel, classes: Sequence[int], name: str, *, keypoints: bool = False
 ) -> onnx.GraphProto:
     """Scores the grid cells for these classes, ranks them and decodes the best."""
-    build = _Builder(opset_of(plain.model), f"{ADDED}{name}/")
-    grids = [_cells(plain.size, level.stride_px) for level in plain.levels]
+    build = Builder(opset_of(plain.model), f"{ADDED}{name}/")
+    grids = [grid_cells(plain.size, level.stride_px) for level in plain.levels]
     cells = np.concatenate(grids)
     count = min(max(CANDIDATES, len(cells) // 16), len(cells), _MOST_CANDIDATES)
     box_channels = len(plain.constant(plain.levels[0].boxes.input[1]))
@@ -184,13 +184,13 @@ def _keypoint_maps(cells: Floats, *, from_centre: bool) -> tuple[Floats, Floats]
     return gains + np.array([0, 0, 1]), origins
 
 
-def _cells(size: tuple[int, int], stride_px: int) -> Floats:
+def grid_cells(size: tuple[int, int], stride_px: int) -> Floats:
     """A row for each cell of a grid, in reading order: x and y of its centre, and its side."""
     y, x = (np.mgrid[: size[1] // stride_px, : size[0] // stride_px] + 0.5) * stride_px
     return np.column_stack([x.ravel(), y.ravel(), np.full(x.size, stride_px)])
 
 
-def _best_cells(scores: str, classes: Sequence[int], count: int, build: _Builder) -> tuple[str, str, str]:
+def _best_cells(scores: str, classes: Sequence[int], count: int, build: Builder) -> tuple[str, str, str]:
     """The indices of the `count` likeliest cells, a column of their scores and one of their classes."""
     choices = None
     if len(classes) > 1:
@@ -204,7 +204,7 @@ def _best_cells(scores: str, classes: Sequence[int], count: int, build: _Builder
     return best, build.reshape(top_scores, count, 1), labels
 
 
-def _expected_distances(sides: str, count: int, bins: int, build: _Builder) -> str:
+def _expected_distances(sides: str, count: int, bins: int, build: Builder) -> str:
     """From a cell's centre to its box's four sides, in cells. YOLO26 gives them; the others, histograms."""
     if bins == 1:
         return sides

@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 
 METADATA_KEY = "skytrail"
 GATES_KEY = "skytrail_gates"
+SCENES_KEY = "skytrail_scenes"
 
 DEFAULT_SIZE = (128, 128)
 """Width and height of the input, where neither the user nor the model chooses."""
