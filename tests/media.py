@@ -48,7 +48,7 @@ def write_video(
     return path
 
 
-_MATRICES = {1: "ITU709", 2: "ITU601", 6: "ITU601"}
+_MATRICES = {1: "ITU709", 2: "ITU601", 6: "ITU601", 9: 9}
 _ENCODER_OPTIONS = {
     "libx264": {"preset": "veryfast", "crf": "12", "x264-params": "b-adapt=0:bframes=2:scenecut=0"},
     "libx265": {"preset": "ultrafast", "crf": "12", "x265-params": "log-level=none"},

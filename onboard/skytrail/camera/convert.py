@@ -8,6 +8,7 @@ from av.filter import Graph
 from av.sidedata.sidedata import SideDataContainer
 
 from skytrail.arrays import Image
+from skytrail.camera.hdr import tone_curves
 
 _Filter = tuple[str, str | None]
 Turns = list[_Filter]
@@ -54,11 +55,14 @@ def _layout(frame: VideoFrame) -> str:
 
 def _filters(first: VideoFrame) -> list[_Filter]:
     # The size is fixed, so that a stream that changes resolution keeps one set of coordinates.
-    resize: _Filter = ("scale", f"{first.width}:{first.height}:flags=bilinear")
-    # Only 8-bit planes have a fast way to BGR, and they are also the cheapest to turn.
-    deep_yuv = not first.format.is_rgb and first.format.components[0].bits > 8
-    narrow: list[_Filter] = [("format", "yuv420p")] if deep_yuv else []
-    return [("buffer", _layout(first)), resize, *narrow]
+    resize = f"{first.width}:{first.height}:flags=bilinear"
+    steps: list[_Filter] = [("scale", resize)]
+    if not first.format.is_rgb and first.format.components[0].bits > 8:
+        if curves := tone_curves(first.color_trc):
+            steps = [("scale", f"{resize}:out_range=tv"), ("lutyuv", curves)]
+        # Only 8-bit planes have a fast way to BGR, and they are also the cheapest to turn.
+        steps.append(("format", "yuv420p"))
+    return [("buffer", _layout(first)), *steps]
 
 
 def turns_of(frame: VideoFrame) -> Turns:

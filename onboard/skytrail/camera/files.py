@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -14,6 +14,8 @@ from skytrail.camera.convert import Converter
 from skytrail.camera.damage import Damaged, missing_bytes, whole_frames
 from skytrail.camera.feed import DEFAULT_FPS, Feed, Pictures
 from skytrail.errors import SkytrailError
+
+MAX_SIDE_PX = 8192
 
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 """FFmpeg would draw these as a terminal does."""
@@ -62,23 +64,21 @@ def video_stream(container: InputContainer, name: str) -> av.VideoStream:
         if not stream.disposition & Disposition.attached_pic:
             if stream.codec_context is None:
                 raise SkytrailError(f"{name} uses a video codec that FFmpeg cannot decode")
+            if max(stream.width, stream.height) > MAX_SIDE_PX:
+                size = f"{stream.width}x{stream.height}"
+                raise SkytrailError(f"{name} is {size}, over the limit of {MAX_SIDE_PX} px a side")
             return stream
     raise SkytrailError(f"{name} has no video stream")
 
 
-def video_file(path: Path, fps: float | None, *, grey: bool = False, enough_keys: int = 0) -> Feed:
-    """With `fps`, the frames are taken to be evenly spaced, whatever their timestamps say.
-
-    Of a video that has `enough_keys` key frames, only those are decoded, which is many times quicker.
-    """
+def video_file(path: Path, fps: float | None, *, grey: bool = False) -> Feed:
+    """With `fps`, the frames are taken to be evenly spaced, whatever their timestamps say."""
     if path.stat().st_size == 0:
         raise SkytrailError(f"{path} is empty")
     with ExitStack() as on_failure:
         container = on_failure.enter_context(_open_video(path))
         _refuse_stills_and_text(container, path)
         stream = video_stream(container, str(path))
-        if enough_keys and _has_keys(path, enough_keys):
-            stream.codec_context.skip_frame = "NONKEY"
         on_failure.pop_all()
     stream.thread_type = "AUTO"
     stream.thread_count = _DECODER_THREADS
@@ -104,17 +104,6 @@ def _refuse_stills_and_text(container: InputContainer, path: Path) -> None:
     still_gif = kind == "gif" and container.streams[0].frames == 1
     if kind == "image2" or kind.endswith("_pipe") or heif or still_gif:
         raise SkytrailError(f"{path} is a still image, not a video; for a sequence, give its folder")
-
-
-def _has_keys(path: Path, count: int) -> bool:
-    with _open_video(path) as container:
-        keys = (
-            packet for packet in container.demux(video_stream(container, str(path))) if packet.is_keyframe
-        )
-        try:
-            return next(islice(keys, count - 1, None), None) is not None
-        except av.FFmpegError as error:
-            raise SkytrailError(f"{path} is damaged") from error
 
 
 def _frame_count(container: InputContainer, stream: av.VideoStream) -> int | None:

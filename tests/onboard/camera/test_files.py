@@ -10,6 +10,8 @@ from skytrail import SkytrailError, open_source
 from skytrail.camera.files import Timeline, excerpt
 from tests.media import add_sound, cut_short, index_of, packet_spans, picture, spoil, write_video
 
+BT709_TO_BT2020 = np.array([[0.8956, 0.0880, 0.0164], [0.0114, 0.9195, 0.0691], [0.0433, 0.3293, 0.6274]])
+BT2020_LUMA = np.array([0.0593, 0.6780, 0.2627])
 FASTSTART = {"movflags": "faststart"}
 CONTAINERS = {
     "plain.mp4": {"muxer": FASTSTART},
@@ -119,13 +121,6 @@ def test_phone_video_comes_upright(tmp_path, degrees, mirrored):
         {"colorspace": 1, "color_range": 2},
         {"colorspace": 1, "color_range": 2, "pix_fmt": "yuv422p10le"},
         {"colorspace": 1, "color_range": 1, "color_trc": 3, "color_primaries": 3},
-        {
-            "colorspace": 1,
-            "color_trc": 18,
-            "color_primaries": 9,
-            "pix_fmt": "yuv420p10le",
-            "codec": "libx265",
-        },
     ],
     ids=str,
 )
@@ -134,6 +129,37 @@ def test_colours_follow_the_tagged_matrix_and_range(tmp_path, tags):
     images = [np.full((64, 64, 3), colour, np.uint8) for colour in colours]
     frames = read(write_video(tmp_path / "a.mp4", images, **tags))
     assert np.array([frame.image[32, 32] for frame in frames]) == pytest.approx(np.array(colours), abs=4)
+
+
+def perceptual_quantiser(nits):
+    power = (nits / 10000) ** (2610 / 16384)
+    return ((3424 + 2413 * 32 * power) / (4096 + 2392 * 32 * power)) ** (2523 / 32)
+
+
+def hybrid_log_gamma(nits):
+    scene = nits / 1000 * (nits @ BT2020_LUMA / 1000) ** (1 / 1.2 - 1)
+    logarithm = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
+    return np.where(scene < 1 / 12, np.sqrt(3 * scene), logarithm)
+
+
+@pytest.mark.parametrize("color_range", [1, 2])
+@pytest.mark.parametrize(("transfer", "encode"), [(16, perceptual_quantiser), (18, hybrid_log_gamma)])
+def test_hdr_looks_as_the_scene_would_on_an_ordinary_screen(tmp_path, transfer, encode, color_range):
+    """The last two greys are brighter than an ordinary screen's white."""
+    colours = np.array([(30,) * 3, (120,) * 3, (90, 110, 150), (160, 110, 90), (280,) * 3, (380,) * 3])
+    signals = [encode(203 * BT709_TO_BT2020 @ (colour / 255) ** 2.4) for colour in colours]
+    images = [np.full((64, 64, 3), np.round(255 * signal), np.uint8) for signal in signals]
+    tags = {"colorspace": 9, "color_trc": transfer, "color_primaries": 9, "color_range": color_range}
+    path = write_video(tmp_path / "a.mov", images, codec="libx265", pix_fmt="yuv420p10le", **tags)
+    seen = np.array([frame.image[32, 32] for frame in read(path)], float)
+    assert seen[:4] == pytest.approx(colours[:4], abs=12)
+    assert 210 < seen[4, 1] < seen[5, 1] - 10 < 245
+
+
+def test_a_picture_beyond_the_limit_is_refused(tmp_path):
+    path = write_video(tmp_path / "a.mp4", [np.zeros((16, 8208, 3), np.uint8)])
+    with pytest.raises(SkytrailError, match="8208x16, over the limit of 8192 px"):
+        open_source(path)
 
 
 @pytest.mark.parametrize(("codec", "pix_fmt"), [("libx264", "yuv444p"), ("libvpx-vp9", "yuv420p")])
