@@ -1,12 +1,10 @@
 """From pictures to the sharp and varied views of the board that are worth fitting."""
 
-import os
-from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -16,14 +14,16 @@ from skytrail.errors import SkytrailError
 from skytrail_calibration.lens.board import Board
 from skytrail_calibration.lens.corners import Corners, find_corners, with_family
 from skytrail_calibration.lens.misfit import why_not_found
-from skytrail_calibration.lens.pictures import Picture, pictures
+from skytrail_calibration.lens.pictures import Picture, is_video, pictures
+from skytrail_calibration.lens.threads import mapped
 
 MOST_VIEWS = 60
+_AMPLE_VIEWS, _AMPLE_FRAMES = 12, 40
+"""With fewer of both, a video is short enough to decode whole, and may show more."""
 _SAME_VIEW = 0.004
 """Of the picture's diagonal. A view repeated adds nothing but false confidence."""
 _BLURRED = 2.0
 """Times the blur of the sharper views."""
-_THREADS = min(os.cpu_count() or 1, 4)
 _KEPT_TO_DIAGNOSE = 4
 _BOARD_IS_RIGHT = 5
 """Once it has been found this often, a miss is a blurred or hidden board and not another one."""
@@ -33,6 +33,9 @@ class View(NamedTuple):
     name: str
     corners: Corners
     blur_px: float
+
+
+_Looked: TypeAlias = tuple[str, Image, View | None]
 
 
 @dataclass
@@ -49,8 +52,15 @@ class Views:
 
 
 def gather_views(sources: Sequence[Path], board: Board) -> Views:
+    views = _gathered(pictures(sources, every_frame=False), board)
+    if len(views.chosen) < _AMPLE_VIEWS and views.searched < _AMPLE_FRAMES and any(map(is_video, sources)):
+        return _gathered(pictures(sources, every_frame=True), views.board)
+    return views
+
+
+def _gathered(remaining: Iterator[Picture], board: Board) -> Views:
     views, found, misses = Views(board), [], list[Image]()
-    for name, grey, view in _search(pictures(sources), views):
+    for name, grey, view in _search(remaining, views):
         size = (grey.shape[1], grey.shape[0])
         if views.searched and size != views.size:
             raise SkytrailError(
@@ -71,21 +81,14 @@ def gather_views(sources: Sequence[Path], board: Board) -> Views:
     return views
 
 
-def _search(remaining: Iterator[Picture], views: Views) -> Iterator[tuple[str, Image, View | None]]:
-    """In order, on several threads, with only a few pictures in memory."""
+def _search(remaining: Iterator[Picture], views: Views) -> Iterator[_Looked]:
     while views.board.marker_m and not views.board.dictionary and (picture := next(remaining, None)):
         views.board = with_family(grey := picture.grey(), views.board)
         yield _look(picture, views.board) if views.board.dictionary else (picture.name, grey, None)
-    with ThreadPoolExecutor(_THREADS) as threads:
-        waiting: deque[Future[tuple[str, Image, View | None]]] = deque()
-        for picture in remaining:
-            waiting.append(threads.submit(_look, picture, views.board))
-            if len(waiting) > 2 * _THREADS:
-                yield waiting.popleft().result()
-        yield from (outcome.result() for outcome in waiting)
+    yield from mapped(partial(_look, board=views.board), remaining)
 
 
-def _look(picture: Picture, board: Board) -> tuple[str, Image, View | None]:
+def _look(picture: Picture, board: Board) -> _Looked:
     grey = picture.grey()
     corners = find_corners(grey, board, thorough=not picture.is_frame)
     return picture.name, grey, corners and View(picture.name, corners, _blur_px(grey, corners.pixels))

@@ -136,12 +136,14 @@ def test_of_a_video_only_one_sharp_frame_of_each_view_is_used(chess, tmp_path):
     assert_same_lens(tmp_path / "camera.yaml", PINHOLE, 1.5)
 
 
-def test_of_a_long_video_only_the_key_frames_are_searched(chess, tmp_path):
+@pytest.mark.parametrize(
+    ("gop_size", "held", "searched"), [(12, 40, 40), (30, 15, 12)], ids=["key frames", "half seconds"]
+)
+def test_a_video_is_searched_only_now_and_then(chess, tmp_path, gop_size, held, searched):
     stills = [cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR) for path in sorted(chess.iterdir())]
-    video = write_video(tmp_path / "long.mp4", [still for still in stills for _ in range(12)], gop_size=3)
-    output = calibrate("lens", video, *NINE_BY_SIX)
-    assert "Used 12 of 48 pictures" in output
-    assert {int(number) % 3 for number in re.findall(r"frame (\d+)", output)} == {1}
+    frames = [still for still in stills for _ in range(held)][2:]
+    video = write_video(tmp_path / "long.mp4", [*frames, *frames[-2:]], gop_size=gop_size)
+    assert f"Used 12 of {searched} pictures" in calibrate("lens", video, *NINE_BY_SIX)
     assert_same_lens(tmp_path / "camera.yaml", PINHOLE, 1.5)
 
 
