@@ -1,5 +1,7 @@
 """The engines that need no GPU: OpenVINO and ONNX Runtime."""
 
+from typing import Any
+
 import numpy as np
 
 from skytrail.arrays import Floats, Image
@@ -45,26 +47,7 @@ class OpenVinoEngine:
 class OnnxRuntimeEngine:
     def __init__(self, graph: bytes, input_size: tuple[int, int]) -> None:
         self.input_size = input_size
-        ort = import_onnxruntime()
-        options = ort.SessionOptions()
-        options.intra_op_num_threads = _threads(input_size)
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # INT8 weights are then expanded once, not for every image.
-        options.add_session_config_entry("session.disable_quant_qdq", "1")
-        options.log_severity_level = 4
-        errors = ort.capi.onnxruntime_pybind11_state
-        try:
-            self._session = ort.InferenceSession(
-                graph, options, providers=["CPUExecutionProvider"], enable_fallback=False
-            )
-        except (
-            errors.Fail,
-            errors.InvalidArgument,
-            errors.InvalidGraph,
-            errors.InvalidProtobuf,
-            errors.NotImplemented,
-        ) as error:
-            raise _refused("ONNX Runtime", error) from error
+        ort, self._session = import_onnxruntime(), onnx_session(graph, _threads(input_size))
         [taken], [given] = self._session.get_inputs(), self._session.get_outputs()
         self._input = np.zeros(taken.shape, np.uint8)
         self._output = np.zeros(given.shape, np.float32)
@@ -76,6 +59,27 @@ class OnnxRuntimeEngine:
         self._input[0] = image
         self._session.run_with_iobinding(self._binding)
         return self._output
+
+
+def onnx_session(graph: bytes, threads: int) -> Any:
+    ort = import_onnxruntime()
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # INT8 weights are then expanded once, not for every image.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    options.log_severity_level = 4
+    errors = ort.capi.onnxruntime_pybind11_state
+    try:
+        return ort.InferenceSession(graph, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+    except (
+        errors.Fail,
+        errors.InvalidArgument,
+        errors.InvalidGraph,
+        errors.InvalidProtobuf,
+        errors.NotImplemented,
+    ) as error:
+        raise _refused("ONNX Runtime", error) from error
 
 
 def _refused(runtime: str, error: Exception) -> SkytrailError:
