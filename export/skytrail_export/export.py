@@ -11,6 +11,7 @@ from skytrail.detect.metadata import check_size
 from skytrail.detect.photo import PHOTO_KEY, encoded_photo
 from skytrail.detect.plain import read_plain
 from skytrail_export.check import check_candidates, probe_image
+from skytrail_export.scene_head import carry_scene_head
 from skytrail_export.weights import import_ultralytics, open_weights
 
 _PHOTO = "bus.jpg"
@@ -21,6 +22,8 @@ _PHOTO = "bus.jpg"
 class Exported:
     graph: bytes
     athletes: list[str]
+    scenes: list[str]
+    """Those of its scene head, if it has one."""
     error_px: float
     """How far its worst box is from PyTorch's."""
 
@@ -33,10 +36,12 @@ def export_graph(path: Path, size: tuple[int, int], classes: Sequence[str] | Non
         athletes = athlete_classes(weights.names, classes)
         plain = read_plain(weights.plain_onnx(size), path)
         model = wrap(plain, classes)
+        scenes = carry_scene_head(weights.checkpoint, model, plain, path)
         model.metadata_props.add(key=PHOTO_KEY, value=encoded_photo(import_ultralytics().ASSETS / _PHOTO))
         graph = model.SerializeToString()
         image = probe_image(size)
         # OpenVINO may compute in bfloat16, which would hide small faults.
         candidates = cpu_engine(graph, size, "onnxruntime").run(image)
+        candidates = candidates[: len(candidates) - len(scenes)]
         error_px = check_candidates(candidates, weights.predict(image, nms_free=plain.nms_free), athletes)
-        return Exported(graph, [weights.names[index] for index in athletes], error_px)
+        return Exported(graph, [weights.names[index] for index in athletes], scenes, error_px)

@@ -5,17 +5,25 @@ from typing import Annotated
 import typer
 
 from skytrail.cli.options import OutOption
-from skytrail.errors import needs_extra
+from skytrail.errors import SkytrailError, needs_extra
 from skytrail_export.training import options
 
 app = typer.Typer(add_completion=False)
+
+_EPOCHS = 50
 
 
 @app.command()
 def train(
     data: options.DataArgument,
     out: OutOption,
-    epochs: options.EpochsOption = 50,
+    scenes: Annotated[
+        bool,
+        typer.Option(
+            "--scenes", help="Add a scene head to --weights instead. DATA is then footage labelled by scene."
+        ),
+    ] = False,
+    epochs: options.EpochsOption = _EPOCHS,
     folds: Annotated[
         int | None,
         typer.Option(min=2, max=100, help="Cross-validate on this many folds, then train on them all."),
@@ -35,8 +43,13 @@ def train(
     ] = False,
 ) -> None:
     """Train a detector of athletes and gates, and export the model that flies. Repeat it to resume."""
+    recipe = options.Recipe(data, epochs, weights, scratch, arch, classes, hyper, size, batch, device, seed)
+    if scenes and recipe != options.Recipe(data, _EPOCHS, weights, classes=classes, seed=seed):
+        raise SkytrailError(
+            "--scenes leaves the detector as it is, and takes only --weights, --classes, --folds and --seed"
+        )
     with needs_extra("export"):
         from skytrail_export.training import run
+        from skytrail_export.training.scenes import train_scenes
 
-    recipe = options.Recipe(data, epochs, weights, scratch, arch, classes, hyper, size, batch, device, seed)
-    run.train(recipe, out, folds, overwrite=overwrite)
+    (train_scenes if scenes else run.train)(recipe, out, folds, overwrite=overwrite)

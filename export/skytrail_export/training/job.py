@@ -47,8 +47,9 @@ class Job:
         )
         if recipe.size_px:
             self.hyper = self.hyper.model_copy(update={"size": recipe.size_px})
-        wanted = None if recipe.classes is None else [name.strip() for name in recipe.classes.split(",")]
-        self.athletes = athlete_classes(self.dataset.names, wanted, of="dataset", option="--classes")
+        self.athletes = athlete_classes(
+            self.dataset.names, recipe.class_names, of="dataset", option="--classes"
+        )
         self._start = recipe.scratch or recipe.weights or default_model((".pt",))
         torch.manual_seed(recipe.seed)
         self.network = starting_network(self._start, self.dataset.names, self.athletes)

@@ -42,6 +42,10 @@ class Recipe:
     device: str | None = None
     seed: int = 0
 
+    @property
+    def class_names(self) -> list[str] | None:
+        return None if self.classes is None else [name.strip() for name in self.classes.split(",")]
+
 
 DataArgument = Annotated[Path, typer.Argument(metavar="DATA", help="A dataset's data.yaml, or its folder.")]
 EpochsOption = Annotated[

@@ -1,0 +1,71 @@
+"""Fitting the scene head to features that the frozen detector gave once."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skytrail.arrays import Floats, Indices
+from skytrail_export.scene_head import LEAST_WEIGHT
+
+_CELL_UNITS, _WHOLE_UNITS, _HIDDEN_UNITS = 64, 16, 64
+_BATCH, _PASSES, _FEWEST_STEPS, _MOST_STEPS = 48, 15, 100, 900
+_RATE, _DECAY, _SMOOTHING = 0.004, 0.05, 0.02
+
+
+class SceneHead(nn.Module):
+    """The twin of `scene_head.add_scene_head`, on the rows of `scene_head.expose_features`."""
+
+    def __init__(self, channels: int, scenes: int) -> None:
+        super().__init__()
+        self.cell, self.whole = nn.Linear(channels, _CELL_UNITS), nn.Linear(channels, _WHOLE_UNITS)
+        self.hidden = nn.Linear(2 * _CELL_UNITS + _WHOLE_UNITS, _HIDDEN_UNITS)
+        self.last = nn.Linear(_HIDDEN_UNITS, scenes)
+
+    def forward(self, features: Tensor) -> Tensor:
+        scores = features[:, :-1, -1:]
+        weighted = self.cell(features[:, :-1, :-1]).relu() * scores
+        mean = weighted.sum(1) / (scores.sum(1) + LEAST_WEIGHT)
+        # The picture as a whole tells recordings apart too easily, so half the time the head goes without.
+        whole = nn.functional.dropout1d(self.whole(features[:, -1, :-1]).relu(), 0.5, self.training)
+        pooled = nn.functional.dropout(torch.cat([mean, weighted.amax(1), whole], 1), 0.1, self.training)
+        logits: Tensor = self.last(self.hidden(pooled).relu())
+        return logits
+
+    @torch.no_grad()
+    def guesses(self, features: Tensor, rows: Indices) -> Indices:
+        batches = torch.from_numpy(rows).split(_BATCH)
+        return torch.cat([self(features[batch].float()).argmax(1) for batch in batches]).numpy()
+
+    def weights(self) -> dict[str, Floats]:
+        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+
+
+def fit_head(features: Tensor, scenes: Indices, rows: Indices, count: int, seed: int) -> SceneHead:
+    """On those `rows`, with each of the `count` scenes shown as often as any other."""
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    head = SceneHead(features.shape[2] - 1, count)
+    sample = features[rng.choice(rows, 4 * _BATCH)].float()
+    mean, deviation = sample.mean((0, 1)), sample.std((0, 1))
+    deviation += 0.1 * deviation.mean() + 1e-6
+    mean[-1], deviation[-1] = 0, 1
+    steps = min(max(_PASSES * len(rows) // _BATCH, _FEWEST_STEPS), _MOST_STEPS)
+    optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps, pct_start=0.1)
+    shares = 1 / np.bincount(scenes[rows])[scenes[rows]]
+    for batch in rng.choice(rows, (steps, _BATCH), p=shares / shares.sum()):
+        # Neighbouring cells say much the same, and leaving half out is both quicker and a fresh view.
+        cells = np.append(rng.permutation(features.shape[1] - 1)[::2], -1)
+        shown = features[batch[:, None], cells].float().sub_(mean).div_(deviation)
+        loss = nn.functional.cross_entropy(
+            head(shown), torch.from_numpy(scenes[batch]), label_smoothing=_SMOOTHING
+        )
+        optimiser.zero_grad()
+        torch.autograd.backward(loss)
+        optimiser.step()
+        schedule.step()
+    with torch.no_grad():
+        for layer in (head.cell, head.whole):
+            layer.weight /= deviation[:-1]
+            layer.bias -= layer.weight @ mean[:-1]
+    return head.eval()
