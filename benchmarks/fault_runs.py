@@ -19,22 +19,27 @@ _LENGTHS_M = {
     "crossing": 320.0,
     "occlusion": 320.0,
     "no-terrain": 140.0,
+    "lift": 420.0,
 }
 _LEAST = (
     "min_clearance_m",
     "min_distance_m",
     "min_seen_bystander_distance_m",
     "min_fence_margin_m",
+    "min_braking_clearance_m",
     "min_braking_distance_m",
+    "min_braking_bystander_distance_m",
+    "min_braking_fence_margin_m",
 )
 
 
 def run(seed: int) -> Result:
     name, length_m = list(_LENGTHS_M.items())[seed % len(_LENGTHS_M)]
-    gnss = ("rtk", "plain")[seed % 2]
-    changes = {"world.length_m": length_m, "vehicle.gnss": gnss, "faults": faults.named(faults.RANDOM, seed)}
-    stage = Stage(load_scenario(name, changes), seed)
-    again = f"{name} --boxes --seed {seed} --gnss {gnss} --fault random --set world.length_m={length_m:g}"
+    gnss = ("rtk", "plain")[seed // len(_LENGTHS_M) % 2]
+    changes = {"world.length_m": length_m, "vehicle.gnss": gnss, "site.terrain_error_m": 0.3}
+    stage = Stage(load_scenario(name, changes | {"faults": faults.named(faults.RANDOM, seed)}), seed)
+    settings = " ".join(f"--set {key}={value}" for key, value in changes.items())
+    again = f"{name} --boxes --seed {seed} --fault random {settings}"
     kinds = [fault.kind.value for fault in stage.faults]
     return judge.summary(simulate.try_out(stage)) | {"faults": kinds, "again": f"skytrail hil run {again}"}
 
@@ -55,14 +60,16 @@ def main() -> None:
     for result in done:
         for kind in result["faults"]:
             by_fault[kind].append(result)
-    print("| Fault | Runs | Breached | Least clearance | ", end="")
-    print("To the athlete | To others seen | To the fence | From a braking path |")
-    print("|---|---|---|---|---|---|---|---|")
+    print(f"| Fault | Runs | Breached | Close calls | {' | '.join(_LEAST)} |")
+    print("|---" * (4 + len(_LEAST)) + "|")
     for kind, runs in [*sorted(by_fault.items()), ("all", done)]:
-        print(f"| {kind} | {len(runs)} | {sum(bool(run['breaches']) for run in runs)} | {least(runs)} |")
+        breached, close = (sum(bool(run[key]) for run in runs) for key in ("breaches", "close_calls"))
+        print(f"| {kind} | {len(runs)} | {breached} | {close} | {least(runs)} |")
     for result in done:
-        if result["breaches"]:
-            print(f"{result['breaches']} after {result['faults']} ({least([result])}): {result['again']}")
+        if result["breaches"] or result["close_calls"]:
+            print(
+                "Breaches {breaches}, close calls {close_calls}, after {faults}: {again}".format_map(result)
+            )
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from skytrail.errors import SkytrailError, needs_extra
 app = typer.Typer(add_completion=False, no_args_is_help=True, help="Try the flight code without a drone.")
 
 _SCENARIO_HELP = (
-    "A TOML file, or slalom, giant-slalom, downhill, crossing, occlusion, fall, no-terrain, "
+    "A TOML file, or slalom, giant-slalom, downhill, crossing, occlusion, fall, lift, no-terrain, "
     "halfpipe, alpine-dem or ski-gnss."
 )
 _FAULT_HELP = (
@@ -56,18 +56,19 @@ def run(
     ] = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results in DIR.")] = False,
 ) -> None:
-    """Fly a scenario in closed loop, and judge it against the truth."""
+    """Fly a scenario in closed loop, and judge it against the truth. A breach exits with 3."""
     if sum((boxes, model is not None, remote is not None)) > 1:
         raise SkytrailError("give only one of --model, --boxes and --remote")
     with needs_extra("hil"):
         from skytrail_hil import cli_run
 
-    cli_run.run(
+    is_safe = cli_run.run(
         cli_run.Run(
             *(scenario, seed, out, model, boxes, autopilot, remote, gnss, data),
             *(fault or (), settings or (), video, ground_video, overwrite),
         )
     )
+    raise typer.Exit(0 if is_safe else 3)
 
 
 @app.command()
@@ -97,6 +98,27 @@ def day(
     shoot.claim(out, overwrite=overwrite)
     write_day(out, planned)
     print(f"Wrote {runs} runs in {planned.duration_s / 60:.0f} minutes to {out}")
+
+
+@app.command()
+def pool(
+    out: options.OutOption,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the pool, the swimmers and the camera.")] = 0,
+    laps: Annotated[int, typer.Option(min=1, max=60, help="Lengths of the pool.")] = 2,
+    fps: Annotated[int, typer.Option(min=1, max=120, help="Frames a second.")] = 25,
+    boxes: Annotated[
+        bool, typer.Option("--boxes", help="Leave out the video, which is the slow part.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the results in DIR.")] = False,
+) -> None:
+    """Film a swimming race, with its true boxes, scenes and splits, and noisy detections."""
+    with needs_extra("hil"):
+        from skytrail_hil.pool import Race
+        from skytrail_hil.pool.write import write_race
+
+    race = Race(seed, laps)
+    frames = write_race(out, race, fps, filmed=not boxes, overwrite=overwrite)
+    print(f"Wrote {frames} frames of {len(race.swimmers)} swimmers over {laps} x {race.length_m} m to {out}")
 
 
 @app.command()

@@ -44,7 +44,8 @@ class Run:
     overwrite: bool
 
 
-def run(asked: Run) -> None:
+def run(asked: Run) -> bool:
+    """Whether every limit was kept."""
     stage, name = _stage(asked), f"{Path(asked.scenario).stem}, seed {asked.seed}"
     if not asked.overwrite:
         # Refuse at once. Earlier results are removed only when nothing else can be refused.
@@ -68,6 +69,7 @@ def run(asked: Run) -> None:
         summary |= {"following": None, "holds": {}}  # They are only in its own log.
     shoot.write_json(asked.out / shoot.SUMMARY, summary)
     print(*_verdict(stage, summary, asked.out), sep="\n")
+    return not summary["breaches"]
 
 
 def _fly_here(asked: Run, stage: Stage) -> Flown:
@@ -138,6 +140,8 @@ def _verdict(stage: Stage, summary: dict[str, Any], out: Path) -> Iterator[str]:
         "and {min_distance_m:.1f} m of the athlete"
     ).format_map(summary)
     yield f"BREACHED: {', '.join(summary['breaches'])}" if summary["breaches"] else "No limit was breached"
+    if summary["close_calls"]:
+        yield f"CLOSE CALL: the braking path broke the limit for {', '.join(summary['close_calls'])}"
     if summary["frames_skipped"]:
         yield "The rig fell behind, and skipped {frames_skipped:.1%} of the frames".format_map(summary)
     yield f"Flown at {summary['real_time_factor']:.1f} times real time. Plots: {out / shoot.PLOTS}"

@@ -14,7 +14,7 @@ from skytrail.results import whole_file
 from skytrail_hil.judge import CLEARANCE_M, Trace
 from skytrail_hil.stage import Stage
 
-_ATHLETE, _DRONE, _OTHER, _LIMIT = "#d55e00", "#0072b2", "#009e73", "#444444"
+_ATHLETE, _DRONE, _OTHER, _LIMIT, _CABLE = "#d55e00", "#0072b2", "#009e73", "#444444", "#cc0000"
 _HOLD_COLOURS = ("#f0e442", "#cc79a7", "#56b4e9", "#999999", "#e69f00")
 _LINK_EVERY_S = 2.0
 
@@ -30,9 +30,9 @@ def write_plots(path: Path, stage: Stage, trace: Trace, title: str) -> None:
     speed.plot(time_s, trace.drone_speed_m_s, color=_DRONE, label="drone")
     distance.plot(time_s, trace.range_m, color=_DRONE, label="range")
     distance.plot(time_s, trace.distances_m[:, 0], color=_ATHLETE, label="horizontally")
-    height.plot(time_s, trace.clearance_m, color=_DRONE, label="above the ground")
-    if stage.scenario.site.corridor:
-        height.plot(time_s, trace.fence_margin_m, color=_OTHER, label="inside the corridor")
+    height.plot(time_s, trace.margins.clearance_m, color=_DRONE, label="above the ground")
+    if not np.isnan(trace.margins.fence_m).all():
+        height.plot(time_s, trace.margins.fence_m, color=_OTHER, label="inside the fence")
     error.plot(time_s, trace.position_error_m, color=_DRONE, label="where it put the athlete")
     for missed, colour, label in (
         (~trace.tracking, _LIMIT, "not tracked"),
@@ -64,6 +64,9 @@ def _plan(plan: Axes, stage: Stage, trace: Trace) -> None:
 
     if stage.scenario.site.corridor:
         plan.fill(*turned(stage.corridor_ne_m), color=_DRONE, alpha=0.08, label="corridor")
+    if stage.cables_ne_m:
+        cables = plan.plot(*turned(np.stack(stage.cables_ne_m, axis=1)), "s-", color=_CABLE, markersize=4)
+        cables[0].set_label("keep out")
     plan.plot(*turned(world.trees), "^", color="#7a9a7a", markersize=3, label="trees")
     plan.plot(*turned(world.gates_ned_m), ".", color=_LIMIT, markersize=3, label="gates")
     athlete_ned_m, others_ned_m = trace.people_ned_m[:, 0], trace.people_ned_m[:, 1:]

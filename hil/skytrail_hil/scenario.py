@@ -15,6 +15,7 @@ from skytrail.settings import Table
 from skytrail_hil.aircraft.vehicle import VehicleSpec
 from skytrail_hil.faults import FaultSpec
 from skytrail_hil.world import WorldSpec
+from skytrail_hil.world.spec import Share
 
 _SHIPPED = Path(__file__).with_name("scenarios")
 _DISTORTION = (-0.08, 0.02, 0.0, 0.0, 0.0)
@@ -35,6 +36,14 @@ class CameraSpec(Table):
         return Camera.from_fov(self.width, self.height, math.radians(self.fov_deg), _DISTORTION)
 
 
+class CableSpec(Table):
+    """A keep-out line across the hill, or a mast if both its ends are in one place."""
+
+    at: Share
+    from_m: float = Field(ge=-500, le=500, description="From the course, towards the drone's side.")
+    to_m: float = Field(ge=-500, le=500)
+
+
 class SiteSpec(Table):
     """The files that the drone is given."""
 
@@ -46,6 +55,7 @@ class SiteSpec(Table):
     )
     corridor: bool = True
     corridor_width_m: float = Field(default=90.0, ge=20, le=400, description="At 90, it reaches the forest.")
+    keep_out: Annotated[tuple[CableSpec, ...], Field(strict=False, max_length=32)] = ()
 
 
 class Scenario(Table):

@@ -140,7 +140,7 @@ def _write_truth(path: Path, world: World, trace: Trace) -> None:
         **_place_columns("hips_", trace.hips_ned_m),
         **_place_columns("drone_", trace.drone_ned_m),
         "drone_speed_m_s": trace.drone_speed_m_s,
-        "clearance_m": trace.clearance_m,
+        "clearance_m": trace.margins.clearance_m,
         "position_error_m": trace.position_error_m,
     }
     flags = {"in_frame": trace.in_frame, "tracking": trace.tracking, "wrong_lock": trace.wrong_lock}

@@ -15,13 +15,15 @@ from skytrail.geometry import rotation
 from skytrail.geometry.camera_file import write_camera
 from skytrail.site.kml import write_kml
 from skytrail.site.terrain import Terrain, write_terrain
-from skytrail.site.zones import Zone, Zones
+from skytrail.site.zones import Ring, Zone, Zones
 from skytrail_hil.aircraft.vehicle import Start
 from skytrail_hil.faults import schedule
 from skytrail_hil.scenario import Scenario
 from skytrail_hil.world import World
 
 CONFIG_NAME = "drone.toml"
+KEEP_OUT_M = 15.0
+"""To each side of a cable."""
 _BEYOND_ENDS_M = 60.0
 """The corridor runs on this far behind the start and past the finish, before its round ends."""
 _MAPPED_BEYOND_CORRIDOR_M = 100.0
@@ -70,16 +72,29 @@ class Stage:
         (outline,), _ = cv2.findContours(sheet, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         return np.asarray(cv2.approxPolyDP(outline, 1.5, closed=True)[:, 0] + corner_m)
 
+    @cached_property
+    def cables_ne_m(self) -> list[Floats]:
+        """The two ends of each."""
+        line_m, cables = self.world.line_ned_m[:, :2], []
+        for cable in self.scenario.site.keep_out:
+            index = round(cable.at * len(line_m))
+            north, east = line_m[index + 1] - line_m[index]
+            aside = self._side * np.array([-east, north]) / math.hypot(north, east)
+            cables.append(line_m[index] + np.outer([cable.from_m, cable.to_m], aside))
+        return cables
+
     def write_drone_files(self, folder: Path) -> Path:
         """All that the flight code is told of the place and the aircraft. Gives the path of drone.toml."""
         scenario = self.scenario
-        site: dict[str, str] = {}
+        site: dict[str, object] = {}
         folder.mkdir(parents=True, exist_ok=True)
         write_camera(self.lens, folder / "camera.yaml")
         if scenario.site.terrain:
-            write_terrain(folder / site.setdefault("terrain", "terrain.npz"), self._terrain())
-        if scenario.site.corridor:
-            write_kml(folder / site.setdefault("zones", "corridor.kml"), self._zones())
+            write_terrain(folder / "terrain.npz", self._terrain())
+            site |= {"terrain": "terrain.npz"}
+        if (zones := self._zones()).all:
+            write_kml(folder / "corridor.kml", zones)
+            site |= {"zones": "corridor.kml", "buffer_m": KEEP_OUT_M}
         tables = {
             "camera": {"lens": "camera.yaml", "latency_ms": scenario.camera.latency_ms},
             "site": site,
@@ -113,7 +128,10 @@ class Stage:
         return np.asarray(waves.sum(axis=1) * math.sqrt(2 / _DRIFT_WAVES))
 
     def _zones(self) -> Zones:
-        places = self.frame.geodetic(np.pad(self.corridor_ne_m, ((0, 0), (0, 1))))
-        return Zones(
-            Zone("corridor", (tuple((latitude, longitude) for latitude, longitude, _ in places.tolist()),))
-        )
+        corridor = Zone("corridor", (self._ring(self.corridor_ne_m),))
+        cables = (Zone("cable", (self._ring(ends),), area=False) for ends in self.cables_ne_m)
+        return Zones(corridor if self.scenario.site.corridor else None, tuple(cables))
+
+    def _ring(self, places_ne_m: Floats) -> Ring:
+        places = self.frame.geodetic(np.pad(places_ne_m, ((0, 0), (0, 1))))
+        return tuple((latitude, longitude) for latitude, longitude, _ in places.tolist())

@@ -160,4 +160,4 @@ def test_the_braking_path_is_judged_as_if_the_flight_code_died(flown):
     # The athlete stands at the origin. From 10 m/s the path is 10 * (0.5 + 0.2 + 1) m, and ends 4 m short.
     pose = run.views[0].pose._replace(position_ned_m=np.array([-21.0, 3.0, -20.0]))
     view = replace(run.views[0], pose=pose, velocity_ned_m_s=np.array([10.0, 0, 0]))
-    assert judge.trace(here, run._replace(views=[view])).braking_distance_m == pytest.approx([5], abs=0.01)
+    assert judge.trace(here, run._replace(views=[view])).braking.athlete_m == pytest.approx([5], abs=0.01)

@@ -5,9 +5,9 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail.geometry.rotation import wrap
 
-GRAVITY_M_S2 = 9.81
 _TILT_LAG_S = 0.08
 """Twice over: the autopilot smooths its attitude target, and the airframe follows that."""
 _THRUST_LAG_S = 0.08

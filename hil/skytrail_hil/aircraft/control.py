@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from skytrail_hil.aircraft.airframe import GRAVITY_M_S2, Airframe
+from skytrail.geometry.geodesy import GRAVITY_M_S2
+from skytrail_hil.aircraft.airframe import Airframe
 
 DEFAULTS = {
     "ANGLE_MAX": 3000.0,

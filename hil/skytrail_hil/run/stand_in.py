@@ -26,7 +26,6 @@ _LEAST_SHARE, _LEAST_PX = 0.5, 12.0
 _CENTRE_ERROR, _SIZE_ERROR = 0.03, 0.06
 _WINDOW_HEIGHTS = 1.5
 """The tracker sees neighbours only this near the athlete."""
-_FRAMES_KEPT = 60
 
 
 class BoxErrors:
@@ -55,7 +54,6 @@ class StandIn:
 
     def picture(self, view: View) -> Image:
         self._views[view.number] = view
-        self._views.pop(view.number - _FRAMES_KEPT, None)
         # Level stripes, which a pan would not change, so that they do not pass for a frozen scene.
         stripes = (np.arange(self._shape[0]) + view.number).astype(np.uint8)
         return np.broadcast_to(stripes[:, None, None], self._shape)
@@ -70,6 +68,7 @@ class StandIn:
         self._seen_s = -math.inf
 
     def step(self, frame: Frame, camera_motion: Floats | None = None) -> Target:
+        self._views = {number: view for number, view in self._views.items() if number >= frame.number}
         # A frozen picture has no view of its own, and shows what the last one did.
         if view := self._views.get(frame.number):
             self._sighting = self._look(view)

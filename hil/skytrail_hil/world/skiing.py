@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from skytrail.arrays import Floats, compiled
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_hil.world import body, paths
 from skytrail_hil.world.course import BRAKING_M_S2
 from skytrail_hil.world.ground import Ground
 
-GRAVITY_M_S2 = 9.81
 RATE_HZ = 50
 
 _SNOW_FRICTION = 0.04
