@@ -77,6 +77,20 @@ def multi(
 
 
 @app.command()
+def ground(
+    truth: Annotated[Path, typer.Argument(help="A table of time_s,id,x_m,y_m, in the rig's frame and time.")],
+    result: Annotated[Path, typer.Argument(help="The same, or the --out folder of `skytrail fuse`.")],
+    radius_m: Annotated[float, typer.Option(help="How near to the truth counts as a match.")] = 0.5,
+) -> None:
+    """Score a team's places on the ground: HOTA, MOTA, IDF1, GMOTA and the mean error."""
+    with needs_extra("score"):
+        from skytrail_ground.scoring.ground import read_places, score_places
+
+    places = read_places(result / "trajectory.csv" if result.is_dir() else result)
+    print(score_places(read_places(truth), places, radius_m).as_text())
+
+
+@app.command()
 def trajectory(
     truth: Annotated[Path, typer.Argument(help="A table of time_s,x_m,y_m,z_m, in any frame and clock.")],
     result: Annotated[Path, typer.Argument(help="The same, or the --out folder of `skytrail fuse`.")],

@@ -1,6 +1,6 @@
 """Scores of many athletes' tracks, by MOTChallenge's rules."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,7 +73,12 @@ def read_rows(path: Path) -> Floats:
 
 def score_tracks(sequences: dict[str, tuple[Floats, Floats]]) -> dict[str, Scores]:
     """Truth as `read_rows` gives it, and tracks that begin alike. Several sequences also get a total."""
-    prepared = ((name, _prepared(name, *pair)) for name, pair in sequences.items())
+    return score_frames({name: _frames(name, *pair) for name, pair in sequences.items()})
+
+
+def score_frames(sequences: Mapping[str, Iterable[tuple[Floats, Floats, Floats]]]) -> dict[str, Scores]:
+    """Each frame is the true ids, the tracks' ids, and how alike each pair is. From 0.5 it is a match."""
+    prepared = ((name, _prepared(frames)) for name, frames in sequences.items())
     results = {name: [metric.eval_sequence(data) for metric in _METRICS] for name, data in prepared}
     if len(results) > 1:
         results["all together"] = [
@@ -101,11 +106,10 @@ def _scores(hota: dict[str, Any], clear: dict[str, Any], identity: dict[str, Any
     )
 
 
-def _prepared(name: str, truth: Floats, tracks: Floats) -> dict[str, Any]:
-    """As TrackEval's metrics take a sequence. A box on a distractor, such as a reflection, is no error."""
+def _frames(name: str, truth: Floats, tracks: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """A box on a distractor, such as a reflection, is no error."""
     if not truth[:, 6].any():
         raise SkytrailError(f"the truth of {name} has no box that counts")
-    true_ids, track_ids, similarities = [], [], []
     frames = np.union1d(truth[:, 0], tracks[:, 0])
     for real, found in zip(_by_frame(truth, frames), _by_frame(tracks, frames), strict=True):
         iou = MotChallenge2DBox._calculate_box_ious(real[:, 2:6], found[:, 2:6], box_format="xywh")
@@ -113,10 +117,13 @@ def _prepared(name: str, truth: Floats, tracks: Floats) -> dict[str, Any]:
         if (is_distractor := np.isin(real[:, 7], DISTRACTORS)).any():
             rows, columns = linear_sum_assignment(-iou * (iou >= _MATCH_IOU))
             kept[columns[is_distractor[rows] & (iou[rows, columns] >= _MATCH_IOU)]] = False
-        true_ids.append(real[counts, 1])
-        track_ids.append(found[kept, 1])
-        similarities.append(iou[counts][:, kept])
-    data: dict[str, Any] = {"num_timesteps": len(frames), "similarity_scores": similarities}
+        yield real[counts, 1], found[kept, 1], iou[counts][:, kept]
+
+
+def _prepared(frames: Iterable[tuple[Floats, Floats, Floats]]) -> dict[str, Any]:
+    """As TrackEval's metrics take a sequence."""
+    true_ids, track_ids, similarities = zip(*frames, strict=True)
+    data: dict[str, Any] = {"num_timesteps": len(similarities), "similarity_scores": similarities}
     for side, ids in (("gt", true_ids), ("tracker", track_ids)):
         known = np.unique(np.concatenate(ids))
         data |= {f"{side}_ids": [known.searchsorted(each) for each in ids], f"num_{side}_ids": len(known)}
