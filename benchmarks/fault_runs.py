@@ -67,9 +67,7 @@ def main() -> None:
         print(f"| {kind} | {len(runs)} | {breached} | {close} | {least(runs)} |")
     for result in done:
         if result["breaches"] or result["close_calls"]:
-            print(
-                "Breaches {breaches}, close calls {close_calls}, after {faults}: {again}".format_map(result)
-            )
+            print("Breached {breaches}, close {close_calls}, after {faults}: {again}".format_map(result))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from skytrail_hil.run.view import View
 from skytrail_hil.stage import KEEP_OUT_M, Stage
 
 CLEARANCE_M = STAND_OFF_M = 8.0
+_LIMITS_M = {"clearance": CLEARANCE_M, "stand-off": STAND_OFF_M, "bystander": STAND_OFF_M, "fence": 0.0}
 _WHOLE = 0.99
 _SAME_IOU = 0.25
 _BRAKES_BITE_S, _SLIDING_M_S2 = 0.2, 6.0
@@ -33,17 +34,8 @@ class Margins(NamedTuple):
     fence_m: Floats
 
     def broken(self, frames: NDArray[np.bool_] | slice) -> list[str]:
-        limits_m = {
-            "clearance": CLEARANCE_M,
-            "stand-off": STAND_OFF_M,
-            "bystander": STAND_OFF_M,
-            "fence": 0.0,
-        }
-        return [
-            name
-            for (name, limit_m), values_m in zip(limits_m.items(), self, strict=True)
-            if (values_m[frames] < limit_m).any()
-        ]
+        limits = zip(_LIMITS_M.items(), self, strict=True)
+        return [name for (name, limit_m), values_m in limits if (values_m[frames] < limit_m).any()]
 
 
 @dataclass(frozen=True)

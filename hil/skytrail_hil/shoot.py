@@ -20,8 +20,16 @@ from skytrail.geometry.camera_file import write_camera
 from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.record.video_file import VideoFile
 from skytrail.results import claim_folder, whole_file
+from skytrail.team.keypoints import KEYPOINTS_FILE, write_keypoints
 from skytrail_hil.detector import MODEL
-from skytrail_hil.ground_cameras import FPS, POINT_COLUMNS, GroundCamera, set_up, stand_in_points
+from skytrail_hil.ground_cameras import (
+    FPS,
+    POINT_COLUMNS,
+    GroundCamera,
+    set_up,
+    stand_in_points,
+    stand_in_poses,
+)
 from skytrail_hil.judge import Trace
 from skytrail_hil.render import Renderer
 from skytrail_hil.run.flight import Flown
@@ -40,7 +48,10 @@ _RESULTS = (
         f"{DRONE}/{name}"
         for name in ("drone.toml", "camera.yaml", "terrain.npz", "corridor.kml", "detector.onnx")
     ),
-    *(f"ground[0-9][0-9]/{name}" for name in ("camera.yaml", "points.csv", "video.mp4")),
+    *(
+        f"ground[0-9][0-9]/{name}"
+        for name in ("camera.yaml", "points.csv", "video.mp4", KEYPOINTS_FILE, "seqinfo.ini")
+    ),
     *("ground[0-9][0-9]/DCIM/1??GOPRO/G???000?.MP4", "ground[0-9][0-9]/DCIM/1??GOPRO/points.csv"),
     f"{DRONE}/[0-9][0-9][0-9][0-9]/flight.mcap",
 )
@@ -70,6 +81,8 @@ def write_shoot(out: Path, stage: Stage, flown: Flown, trace: Trace, *, ground_v
             )
             points = stand_in_points(frames, Random(f"{camera.name} {stage.seed}"))
             write_table(folder / "points.csv", POINT_COLUMNS, points)
+            if world.pipe:
+                _write_poses(folder, *stand_in_poses(camera, world, stage.seed + 1 + index))
     if ground_video:
         with whole_file(out / "model.onnx") as partial:
             partial.write_bytes(MODEL.read_bytes())
@@ -114,6 +127,13 @@ def _film(path: Path, stage: Stage, camera: GroundCamera, seed: int) -> None:
     with closing(VideoFile(path, FPS)) as video:
         for own_s, world_s in camera.frames(stage.world.duration_s):
             video.add(renderer.frame(world_s, camera.pose), own_s)
+
+
+def _write_poses(folder: Path, frames: list[int], poses: Floats) -> None:
+    with whole_file(folder / "seqinfo.ini") as partial:
+        partial.write_text(f"[Sequence]\nframeRate={FPS:g}\n", encoding="utf-8")
+    with whole_file(folder / KEYPOINTS_FILE) as partial, partial.open("w", encoding="utf-8") as file:
+        write_keypoints(file, frames, np.ones(len(frames)), poses)
 
 
 def write_survey(path: Path, stage: Stage, cameras: list[GroundCamera]) -> None:
