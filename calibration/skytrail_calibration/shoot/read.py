@@ -12,13 +12,14 @@ from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.record.log_file import LogReader
 from skytrail.site.terrain import read_terrain
+from skytrail.team.keypoints import KEYPOINTS_FILE
 from skytrail_calibration.formats import read_lens
-from skytrail_calibration.shoot import clocks, layout
+from skytrail_calibration.shoot import clocks, kind, layout
 from skytrail_calibration.shoot.clips import as_videos
 from skytrail_calibration.shoot.dji import TAKE_OFF, Telemetry
 from skytrail_calibration.shoot.flights import read_flight
 from skytrail_calibration.shoot.layout import Finder, Recording
-from skytrail_calibration.shoot.model import Observations, Shoot, Survey, View
+from skytrail_calibration.shoot.model import Observations, Shoot, Survey, Video, View
 from skytrail_calibration.shoot.sound import listen
 from skytrail_calibration.shoot.survey import read_survey
 from skytrail_calibration.shoot.tables import MARKS, read_marks, read_sightings
@@ -30,18 +31,25 @@ _MOST_OUTSIDE = 0.05
 
 
 def read_shoot(
-    folder: Path, *, model: Path | str | None = None, say: Callable[[str], None] | None = None
+    folder: Path,
+    *,
+    model: Path | str | None = None,
+    say: Callable[[str], None] | None = None,
+    is_team: bool | None = False,
 ) -> Shoot:
-    """Cameras that have only video are tracked with `model`, once; `say` is told how that is going."""
+    """Cameras that have only video are tracked with `model`, once; `say` is told how that is going.
+
+    With `is_team` None, the way that people move decides that.
+    """
     say = say or (lambda _: None)
     model = Path(model) if model else _files(folder).get(layout.MODEL)
-    shoot = _Reader(folder, Tracking(folder, model, say)).shoot()
+    shoot = _Reader(folder, Tracking(folder, model, say)).shoot(is_team)
     return replace(shoot, heard=listen(shoot, say), model=model)
 
 
 def glance(folder: Path) -> Shoot:
     """Without tracking or listening, so that a camera with only video has no observations."""
-    return _Reader(folder, None).shoot()
+    return _Reader(folder, None).shoot(is_team=False)
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -60,14 +68,20 @@ class _Reader:
         if path := self._files.get(layout.SURVEY):
             self._survey, self._origin = read_survey(path, self._cameras)
 
-    def shoot(self) -> Shoot:
+    def shoot(self, is_team: bool | None) -> Shoot:
         terrain = read_terrain(path) if (path := self._files.get(layout.TERRAIN)) else None
         takes = [(camera, take) for camera, takes in self._cameras.items() for take in takes]
         # Tracking takes long, so whatever can be refused without it comes first.
         for camera, take in takes:
             self._lens(camera, take, take.clips[0].size if take.clips else None)
         quick_first = sorted(takes, key=lambda each: (not each[1].log, not each[1].sightings))
-        found = {take: self._view(camera, take) for camera, take in quick_first}
+        bare = [
+            (camera, take) for camera, take in takes if not (take.log or take.sightings or take.subtitles)
+        ]
+        found = {take: self._view(camera, take) for camera, take in quick_first if (camera, take) not in bare}
+        if is_team is None:
+            is_team = self._shows_team([*filter(None, found.values())], [as_videos(t.clips) for _, t in bare])
+        found |= {take: self._view(camera, take, is_team=is_team) for camera, take in bare}
         views = [_without_cut_boxes(view) for _, take in takes if (view := found[take])]
         if not views:
             raise SkytrailError(f"no camera of {self._folder} can be used: {'; '.join(self._notes[-3:])}")
@@ -78,9 +92,22 @@ class _Reader:
         views = [replace(view, started=stamps.get(view.name)) for view in views]
         flown = (view.flight.terrain for view in views if view.flight)
         terrain = terrain or next(filter(None, flown), None)
+        told = (*self._notes, *notes)
         return Shoot(
-            self._folder, tuple(views), self._survey, self._origin, terrain, notes=(*self._notes, *notes)
+            self._folder, tuple(views), self._survey, self._origin, terrain, notes=told, is_team=is_team
         )
+
+    def _shows_team(self, views: list[View], untracked: list[tuple[Video, ...]]) -> bool:
+        """A course with gates is a racer's, and so is a flight, unless the fixed cameras show a game."""
+        if self._survey.gates or not self._tracking:
+            return False
+        known = [view.observations for view in views if not view.flight]
+        if any(view.flight for view in views):
+            return kind.shows_team(kind.tally(known), is_followed=True)
+        if kind.tally([*known, *map(self._tracking.sample, untracked)]).is_game:
+            return True
+        watched = (self._tracking.observations(videos, "watched") for videos in untracked)
+        return kind.shows_team(kind.tally([*known, *watched]))
 
     def _find_cameras(self) -> dict[str, list[Recording]]:
         cameras = {}
@@ -101,15 +128,22 @@ class _Reader:
             )
         return cameras
 
-    def _view(self, camera: str, take: Recording) -> View | None:
+    def _view(self, camera: str, take: Recording, *, is_team: bool = False) -> View | None:
         top, name = self._folder / camera, self._name(camera, take)
-        view = self._flown(name, camera, take, take.log) if take.log else self._filmed(name, camera, take)
+        view = (
+            self._flown(name, camera, take, take.log)
+            if take.log
+            else self._filmed(name, camera, take, is_team)
+        )
         if view is None:
             return None
         # A moving camera's marks hold times, which are those of one flight.
         is_shared = view.flight is None or len(self._cameras[camera]) == 1
         marks = layout.nearest((MARKS,), take.folder, top if is_shared else take.folder)
-        return replace(view, folder=top, marks=read_marks(marks) if marks else ())
+        keypoints = layout.files_in(take.folder).get(KEYPOINTS_FILE)
+        if keypoints and sum(other.folder == take.folder for other in self._cameras[camera]) > 1:
+            raise SkytrailError(f"{keypoints} lies beside several recordings; give each a folder of its own")
+        return replace(view, folder=top, marks=read_marks(marks) if marks else (), keypoints=keypoints)
 
     def _name(self, camera: str, take: Recording) -> str:
         takes = self._cameras[camera]
@@ -132,7 +166,7 @@ class _Reader:
             view, lens_is_guess=not (lens or logged.is_calibrated), videos=videos, started=logged.started
         )
 
-    def _filmed(self, name: str, camera: str, take: Recording) -> View | None:
+    def _filmed(self, name: str, camera: str, take: Recording, is_team: bool) -> View | None:
         first, videos = take.clips[0] if take.clips else None, as_videos(take.clips)
         telemetry = None
         if take.subtitles:
@@ -143,7 +177,9 @@ class _Reader:
         if take.sightings:
             seen = read_sightings(take.sightings, take.clips)
         elif self._tracking:
-            seen = self._tracking.observations(videos, moving=telemetry is not None)
+            seen = self._tracking.observations(
+                videos, "followed" if telemetry else "team" if is_team else "watched"
+            )
         else:
             seen = Observations.none()
         if self._tracking and not len(seen):
@@ -200,7 +236,7 @@ def _without_cut_boxes(view: View) -> View:
     if flight:
         ranges = [part if part is None else part[whole] for part in (flight.range_m, flight.range_sigma_m)]
         flight = replace(flight, poses=flight.poses[whole], range_m=ranges[0], range_sigma_m=ranges[1])
-    return replace(view, observations=seen[whole], flight=flight)
+    return replace(view, observations=seen[whole], flight=flight, cut=seen[~whole])
 
 
 def _is_pinned(seen: Observations, size: tuple[int, int]) -> NDArray[np.bool_]:

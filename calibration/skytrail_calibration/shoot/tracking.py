@@ -1,9 +1,12 @@
 """Observations for a camera that has only video."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
@@ -19,29 +22,39 @@ from skytrail.track.target import State
 from skytrail.track.tracker import Tracker
 from skytrail_calibration.shoot.cache import cached
 from skytrail_calibration.shoot.clips import fingerprint
-from skytrail_calibration.shoot.model import Observations, Video
+from skytrail_calibration.shoot.model import NO_TRACK, Observations, Video
 from skytrail_calibration.shoot.stir import lively_spans
 from skytrail_calibration.shoot.watch import Watcher
 
 _LEAST_STEP_S = 0.024
 """Every frame up to 40 a second, and every second frame at 50 or 60."""
 _PICK_ANEW_S = 3.0
+_TEAM_STEP_S, _TEAM_SCORE = 0.075, 0.3
+_SAMPLES, _SAMPLE_S = 4, 4.0
+
+How: TypeAlias = Literal["followed", "watched", "sampled", "team"]
 
 
 class Tracking:
     """The detector is loaded only if some video has not been tracked with it before."""
 
     def __init__(self, shoot: Path, model: Path | str | None, say: Callable[[str], None]) -> None:
-        self._shoot, self._say = shoot, say
+        self._shoot, self._say, self._asked = shoot, say, None if model is None else Path(model)
         self._model = None if model is None else resolve_model(Path(model), offline=False)
 
-    def observations(self, videos: Sequence[Video], *, moving: bool) -> Observations:
-        model = fingerprint(self._model) if self._model else DEFAULT_NAME
-        kind = f"{'followed' if moving else 'watched'}-{model}"
+    def sample(self, videos: Sequence[Video]) -> Observations:
+        """Of who moves past a fixed camera. Short recordings are watched whole, which may be of use later."""
+        longest = max(videos, key=lambda video: video.duration_s)
+        is_short = longest.duration_s < 4 * _SAMPLES * _SAMPLE_S
+        return self.observations(videos, "watched") if is_short else self.observations([longest], "sampled")
+
+    def observations(self, videos: Sequence[Video], how: How) -> Observations:
+        kind = f"{how}-{fingerprint(self._model) if self._model else DEFAULT_NAME}"
         rows, tracks = [], 0
         for video in videos:
-            own = cached(self._shoot, video.path, kind, partial(self._track, video, moving))
-            rows.append(own + np.array([video.start_s, 0, 0, 0, 0, tracks]))
+            own = cached(self._shoot, video.path, kind, partial(self._track, video, how))
+            rows.append(own + np.array([video.start_s, 0, 0, 0, 0, 0]))
+            rows[-1][own[:, 5] != NO_TRACK, 5] += tracks
             tracks += int(own[:, 5].max(initial=-1)) + 1
         joined = np.concatenate(rows)
         return Observations.of_boxes(joined[:, 0], joined[:, 1:5], joined[:, 5])
@@ -52,24 +65,50 @@ class Tracking:
 
         return load_detector(self._model)
 
-    def _track(self, video: Video, moving: bool) -> Floats:
+    def _track(self, video: Video, how: How) -> Floats:
         with open_local(video.path) as container, video.path.open("rb") as file:
             if missing := missing_bytes(container, file):
                 raise SkytrailError(f"{video.path} is cut short: {missing:,} bytes are missing")
+        if how == "sampled":
+            starts_s = np.linspace(0, video.duration_s, _SAMPLES + 2)[1:-1].tolist()
+            return watch(video.path, self._detector, [(start_s, start_s + _SAMPLE_S) for start_s in starts_s])
         minutes, seconds = divmod(round(video.duration_s), 60)
         self._say(f"Tracking {video.path.relative_to(self._shoot)} ({minutes}:{seconds:02d} of video)")
-        return (follow if moving else watch)(video.path, self._detector)
+        if how == "team":
+            return everyone(video.path, self._asked, video.fps)
+        return (follow if how == "followed" else watch)(video.path, self._detector)
 
 
-def watch(path: Path, detector: Detector) -> Floats:
+def watch(path: Path, detector: Detector, spans_s: Sequence[tuple[float, float]] = ()) -> Floats:
     """Everyone who moves past a fixed camera, as rows of time, x, y, w, h and track."""
     cv2.setNumThreads(1)
     watcher = Watcher(detector)
-    for start_s, end_s in lively_spans(path):
+    for start_s, end_s in spans_s or lively_spans(path):
         with closing(excerpt(path, start_s, end_s, _LEAST_STEP_S)) as pictures:
             for time_s, image in pictures:
                 watcher.step(time_s, image)
     return watcher.finish()
+
+
+def everyone(path: Path, model: Path | None, fps: float) -> Floats:
+    """The same rows for a team, whether they move or not, as `track-all` finds them in whole frames."""
+    from skytrail.team.settings import TeamSettings
+    from skytrail.team.video import track_frames, whole_frame_detector
+
+    rows = [np.zeros((0, 6))]
+    with closing(excerpt(path, 0.0, np.inf, _TEAM_STEP_S)) as pictures:
+        frames = (Frame(number, *picture) for number, picture in enumerate(pictures, 1))
+        first = next(frames)
+        detector, rate_hz = (
+            whole_frame_detector(model, None, first.image),
+            fps / math.ceil(fps * _TEAM_STEP_S),
+        )
+        for seen in track_frames(chain([first], frames), detector, rate_hz, TeamSettings()):
+            ids, tracked = np.full(len(seen.boxes), NO_TRACK), seen.tracks[seen.tracks[:, 6] >= 0]
+            ids[tracked[:, 6].astype(int)] = tracked[:, 0]
+            found = np.column_stack([np.full(len(ids), seen.frame.time_s), seen.boxes, ids])
+            rows.append(found[(seen.scores >= _TEAM_SCORE) | (ids != NO_TRACK)])
+    return np.concatenate(rows)
 
 
 def follow(path: Path, detector: Detector) -> Floats:

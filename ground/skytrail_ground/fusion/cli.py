@@ -1,6 +1,7 @@
 """`skytrail fuse`."""
 
 from dataclasses import replace
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,13 @@ if TYPE_CHECKING:
     from skytrail_ground.fusion.folder import Fused
 
 app = typer.Typer(add_completion=False)
+_MOST_SHOWN = 40
+
+
+class Sport(str, Enum):
+    ALPINE = "alpine"
+    HALFPIPE = "halfpipe"
+    TEAM = "team"
 
 
 @app.command()
@@ -21,6 +29,13 @@ def fuse(
     out: options.OutOption,
     rig: Annotated[
         Path | None, typer.Option(help="The cameras' poses and clocks. Without it, they are calibrated.")
+    ] = None,
+    sport: Annotated[
+        Sport | None,
+        typer.Option(
+            help="team: everyone at once. The others: one athlete at a time.",
+            show_default="told from how people move",
+        ),
     ] = None,
     terrain: Annotated[
         Path | None, typer.Option(help="A model from `skytrail terrain`, in place of the shoot's.")
@@ -32,11 +47,22 @@ def fuse(
         Path | None, typer.Option(help="A table of id,name, such as an earlier runs.csv.")
     ] = None,
     model: options.ModelOption = None,
+    poses: Annotated[
+        bool | None,
+        typer.Option(
+            help="Find joints in the videos, or give none at all. Unasked, they come from each "
+            "keypoints.csv, and from a halfpipe's videos if that needs no download.",
+            show_default=False,
+        ),
+    ] = None,
+    pose_model: Annotated[
+        Path | None, typer.Option(help="For --poses, in place of yolov8n-pose.pt: a .pt or .onnx.")
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the results in DIR. Runs keep their names.")
     ] = False,
 ) -> None:
-    """Fuse the views of a shoot into the athlete's line in 3D, split into runs."""
+    """Fuse the views of a shoot into lines in 3D: a racer's runs, or every athlete of a team."""
     with needs_extra("ground"):
         from skytrail.arrays import told_of_compiling
         from skytrail.results import refuse_earlier
@@ -47,24 +73,30 @@ def fuse(
         from skytrail_ground.fusion.folder import RESULTS, SUMMARY, write_fused
         from skytrail_ground.fusion.fuse import check_origin, earlier_names, fuse_shoot, with_names
         from skytrail_ground.fusion.names import parse_name, read_names
+        from skytrail_ground.pose.fuse import asked_model, tabled_poses, with_joints
 
     if out.resolve() == shoot.resolve():
         raise SkytrailError("--out is the shoot itself; give the results a folder of their own")
     refuse_earlier(out, RESULTS, overwrite=overwrite)
     chosen = [*(read_names(names) if names else []), *map(parse_name, name or [])]
     given, ground = read_any_rig(rig) if rig else None, read_terrain(terrain) if terrain else None
+    pose_model = asked_model(poses, pose_model)
     with told_of_compiling(print):
-        filmed = read_shoot(shoot, model=model, say=print)
+        filmed = read_shoot(shoot, model=model, say=print, is_team=sport is Sport.TEAM if sport else None)
+        tabled = {} if poses is False else tabled_poses(filmed)
         used = given or calibrate_rig(replace(filmed, terrain=ground or filmed.terrain), say=print)
         check_origin(filmed, used)
         fused = fuse_shoot(filmed, used, ground)
+        if poses is not False:
+            fused = with_joints(fused, filmed, tabled, pose_model, sport and sport.value, print)
     # Read last, since the coach may have been naming runs meanwhile.
     fused, is_replacing = (
         with_names(fused, earlier_names(out, filmed, used) + chosen),
         (out / SUMMARY).exists(),
     )
     write_fused(out, fused)
-    print(_as_text(fused), f"Wrote {out}." + " Name the runs in its runs.csv." * bool(fused.runs), sep="\n")
+    hint = f" Name the {'athletes' if fused.is_team else 'runs'} in its runs.csv." * bool(fused.runs)
+    print(_as_text(fused), f"Wrote {out}.{hint}", sep="\n")
     if is_replacing:
         _remove_report(out)
 
@@ -84,13 +116,18 @@ def _remove_report(out: Path) -> None:
 def _as_text(fused: "Fused") -> str:
     import numpy as np
 
-    from skytrail_ground.fusion.trajectory import RATE_HZ
-
     metric = "  top speed  uncertainty" * fused.scale_known
-    lines = [f"run     start    lasts  seen  by two{metric}  name" if fused.runs else "No run was found."]
-    for run in fused.runs:
-        line, lasts_s = run.trajectory, run.end_s - run.start_s + 1 / RATE_HZ
-        seen, twice = len(line) / RATE_HZ / lasts_s, (line.views > 1).sum() / RATE_HZ / lasts_s
+    title = f"{' id' if fused.is_team else 'run'}     start    lasts  seen  by two{metric}  name"
+    lines, shown = [title if fused.runs else "No run was found."], fused.runs
+    if fused.is_team and len(shown) > _MOST_SHOWN:
+        lines.insert(0, f"Of {len(shown)} athletes, the {_MOST_SHOWN} who were seen longest:")
+        shown = sorted(
+            sorted(shown, key=lambda run: -len(run.trajectory))[:_MOST_SHOWN], key=lambda run: run.id
+        )
+    for run in shown:
+        line, step_s = run.trajectory, 1 / run.trajectory.rate_hz
+        lasts_s = run.end_s - run.start_s + step_s
+        seen, twice = len(line) * step_s / lasts_s, (line.views > 1).sum() * step_s / lasts_s
         if fused.scale_known:
             sigma_m = np.median(np.linalg.norm(line.sigma_enu_m, axis=1))
             metric = f" {(line.speed_m_s - line.speed_sigma_m_s).max():6.1f} m/s {sigma_m:10.2f} m"

@@ -4,7 +4,6 @@ import os
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from skytrail.arrays import Floats, Indices
 from skytrail.errors import SkytrailError
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.geodesy import LocalFrame
-from skytrail.results import claim_folder
+from skytrail.results import claim_folder, scratch_folder
 from skytrail.site.terrain import Terrain, read_terrain, write_terrain
 from skytrail_calibration.rig.file import read_rig, write_rig
 from skytrail_calibration.rig.model import Rig
@@ -24,12 +23,13 @@ from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.names import Name, named, read_names
 from skytrail_ground.fusion.tables import read_trajectory, write_runs, write_trajectory
 from skytrail_ground.fusion.trajectory import Run, Trajectory
+from skytrail_ground.pose.joints import JOINTS_FILE, Joints, read_joints, write_joints
 
 SUMMARY, TRAJECTORY, RUNS, RIG = "summary.json", "trajectory.csv", "runs.csv", "rig.toml"
 REPORT = "report.html"
 """What `skytrail report` adds."""
 _POSES, _TERRAIN = "poses.npz", "ground.npz"
-RESULTS = (SUMMARY, TRAJECTORY, RUNS, RIG, _POSES, _TERRAIN, *maps.FILES)
+RESULTS = (SUMMARY, TRAJECTORY, RUNS, RIG, _POSES, _TERRAIN, JOINTS_FILE, *maps.FILES)
 
 
 class Matches(NamedTuple):
@@ -63,6 +63,8 @@ class Fused:
     """Then `runs` are athletes, who are there at the same time."""
     matches: dict[str, Matches] = field(default_factory=dict)
     """For a team, by view. They are not stored."""
+    joints: dict[int, Joints] = field(default_factory=dict)
+    """By the run's number. A team's are many, and are left to `read_joints`."""
 
 
 class _Video(BaseModel):
@@ -94,13 +96,14 @@ class Summary(BaseModel):
 def write_fused(folder: Path, fused: Fused) -> None:
     """Earlier results go only once the new ones are whole. Without its summary, a folder is no result."""
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".partial-") as name:
-        scratch = Path(name)
+    with scratch_folder(folder / TRAJECTORY) as scratch:
         write_trajectory(scratch / TRAJECTORY, fused.runs, fused.rest, scale_known=fused.scale_known)
         write_rig(fused.rig, scratch / RIG)
         np.savez(scratch / _POSES, *(video.poses for video in fused.footage))
         if fused.runs:
             write_runs(scratch / RUNS, [Name(run.id, run.name, run.start_s, run.end_s) for run in fused.runs])
+        if fused.joints:
+            write_joints(scratch / JOINTS_FILE, fused.joints, scale_known=fused.scale_known)
         if fused.terrain:
             write_terrain(scratch / _TERRAIN, fused.terrain)
         if fused.origin and fused.scale_known:
@@ -116,7 +119,9 @@ def write_fused(folder: Path, fused: Fused) -> None:
 
 def read_fused(folder: Path) -> Fused:
     summary = read_summary(folder)
-    runs, rest = read_trajectory(folder / TRAJECTORY, scale_known=summary.scale_known, is_team=summary.is_team)
+    runs, rest = read_trajectory(
+        folder / TRAJECTORY, scale_known=summary.scale_known, is_team=summary.is_team
+    )
     if (folder / RUNS).exists():
         runs, _ = named(runs, read_names(folder / RUNS), is_team=summary.is_team)
     try:
@@ -143,6 +148,7 @@ def read_fused(folder: Path) -> Fused:
         rest,
         summary.unix_s,
         summary.is_team,
+        joints=read_joints(path) if (path := folder / JOINTS_FILE).exists() and not summary.is_team else {},
     )
 
 

@@ -13,11 +13,15 @@ from skytrail_calibration.rig.model import Rig, RigCamera
 from skytrail_calibration.shoot import Shoot, View
 from skytrail_calibration.shoot.model import UNKNOWN_ALTITUDE_M
 from skytrail_ground.fusion.body import centre_of_mass
-from skytrail_ground.fusion.folder import RIG, RUNS, SUMMARY, Fused, read_summary
+from skytrail_ground.fusion.folder import RIG, RUNS, SUMMARY, Fused, Matches, read_summary
 from skytrail_ground.fusion.line import athlete_line, unscaled_line
 from skytrail_ground.fusion.names import Name, named, read_names
 from skytrail_ground.fusion.runs import split_runs
 from skytrail_ground.fusion.sightings import Floor
+from skytrail_ground.fusion.team.athletes import sample_s, track_team
+from skytrail_ground.fusion.team.ground import levelled
+from skytrail_ground.fusion.team.spots import Watch
+from skytrail_ground.fusion.trajectory import Run
 from skytrail_ground.fusion.views import footage, sightings
 
 _SAME_PLACE_M = 0.05
@@ -27,7 +31,9 @@ _Placed = list[tuple[View, RigCamera]]
 
 def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
     """`terrain` takes the place of the shoot's own."""
-    placed, terrain = _placed(shoot, rig), terrain or shoot.terrain
+    if shoot.is_team:
+        return _team(shoot, rig)
+    placed, terrain = placed_views(shoot, rig), terrain or shoot.terrain
     floor = Floor(terrain.in_frame(rig.origin)) if terrain and rig.origin and rig.scale_known else None
     if floor and (feet_m := rig.surveyed(np.reshape([*shoot.survey.gates.values()], (-1, 3)))) is not None:
         floor = floor.through(feet_m)
@@ -45,12 +51,46 @@ def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
     if boxed and rig.scale_known and rig.up_known:
         stretches = [centre_of_mass(part) for part in stretches]
     runs, rest = split_runs(stretches, scale_known=rig.scale_known, up_known=rig.up_known)
-    notes = [
-        *shoot.notes,
-        *(f"{finding.camera or 'The rig'}: {finding.text}." for finding in rig.findings),
-        *remarks,
-        *_limits(shoot, rig, terrain),
-    ]
+    fused = _fused(shoot, rig, runs, [*remarks, *_limits(shoot, rig, terrain)])
+    return replace(fused, terrain=terrain if floor and has_heights else None, rest=rest)
+
+
+def _team(shoot: Shoot, rig: Rig) -> Fused:
+    if not rig.scale_known:
+        how = next(
+            (finding.text for finding in rig.findings if finding.problem == "scale"), "it has no scale"
+        )
+        raise SkytrailError(f"a team needs a rig in metres, and {how}")
+    watches, notes = _watches(shoot, rig), []
+    if not rig.up_known and (level := levelled(rig, watches, sample_s(watches))):
+        rig, watches = level, _watches(shoot, level)
+        notes.append("The rig did not know which way is up, so it is turned to make the ground level.")
+    team = track_team(watches)
+    matches = {w.camera.name: Matches(w.seen, owner) for w, owner in zip(watches, team.owners, strict=True)}
+    if unused := [view.name for view, _ in placed_views(shoot, rig) if view.name not in matches]:
+        notes.append(f"Left out, because a team needs boxes from fixed cameras: {', '.join(unused)}.")
+    notes += [*team.notes, *_limits(shoot, rig, None)]
+    return replace(_fused(shoot, rig, team.athletes, notes), up_known=True, is_team=True, matches=matches)
+
+
+def _watches(shoot: Shoot, rig: Rig) -> list[Watch]:
+    watches = []
+    for view, camera in placed_views(shoot, rig):
+        seen = view.observations.with_those_of(view.cut) if len(view.cut) else view.observations
+        if not (is_box := np.isfinite(seen.size_px).all(axis=1)).all():
+            seen = seen[is_box]
+        if not view.flight and len(seen) and seen.time_s[0] < seen.time_s[-1]:
+            watches.append(Watch(camera, seen))
+    if not watches:
+        raise SkytrailError(
+            "a team needs boxes from fixed cameras: a tracks.txt, w and h in points.csv, or video"
+        )
+    return watches
+
+
+def _fused(shoot: Shoot, rig: Rig, runs: list[Run], remarks: Sequence[str]) -> Fused:
+    placed = placed_views(shoot, rig)
+    findings = (f"{finding.camera or 'The rig'}: {finding.text}." for finding in rig.findings)
     return Fused(
         runs=runs,
         scale_known=rig.scale_known,
@@ -61,10 +101,9 @@ def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
             name: at for name, place in shoot.survey.places.items() if (at := rig.surveyed(place)) is not None
         },
         rig=rig,
-        terrain=terrain if floor and has_heights else None,
+        terrain=None,
         footage=[video for pair in placed for video in footage(*pair)],
-        notes=notes,
-        rest=rest,
+        notes=[*shoot.notes, *findings, *remarks],
         unix_s=_unix_s(placed),
     )
 
@@ -99,7 +138,7 @@ def with_names(fused: Fused, names: Sequence[Name]) -> Fused:
     return replace(fused, runs=runs, notes=[*fused.notes, *notes])
 
 
-def _placed(shoot: Shoot, rig: Rig) -> _Placed:
+def placed_views(shoot: Shoot, rig: Rig) -> _Placed:
     placed = [(view, rig.cameras[view.name]) for view in shoot.views if view.name in rig.cameras]
     if not placed:
         theirs, ours = ", ".join(rig.cameras), ", ".join(view.name for view in shoot.views)

@@ -49,7 +49,9 @@ def score_places(truth: Floats, places: Floats, radius_m: float) -> GroundScores
         frames.append((real[:, 1], ours[:, 1], (1 - apart_m / (2 * radius_m)).clip(0)))
         errors_m += [each for each in apart_m.min(axis=1, initial=np.inf).tolist() if each <= radius_m]
     if not errors_m:
-        raise SkytrailError(f"nobody is within {radius_m:g} m of the truth; it must have the rig's frame and time")
+        raise SkytrailError(
+            f"nobody is within {radius_m:g} m of the truth; it must have the rig's frame and time"
+        )
     return GroundScores(score_frames({"": frames})[""], float(np.mean(errors_m)), radius_m)
 
 

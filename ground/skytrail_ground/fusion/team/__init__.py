@@ -1,0 +1,1 @@
+"""Everyone on the ground at once: an occupancy map from all views, and the k shortest paths through it."""

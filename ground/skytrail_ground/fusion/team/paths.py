@@ -1,0 +1,189 @@
+"""From the occupancy map's peaks to athletes, by the k shortest paths through them.
+
+The flow graph's costs can look only one link ahead, which would let two players who cross bounce off each
+other. So it is solved again with the velocities with which the last paths arrive at and leave each node.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from skytrail.arrays import Floats, Indices, compiled
+from skytrail.team.settings import Records
+from skytrail_ground.association.flow import Links, Nodes, path_numbers, shortest_paths_in_batches
+from skytrail_ground.fusion.team.spots import PEOPLE_PER_M2
+
+MEMORY_S = 4.0
+"""How long a velocity lasts."""
+
+_PASSES, _LINKS_EACH = 3, 6
+_BATCH_S, _OVERLAP_S = 120.0, 20.0
+_SKIP_S, _SKIP_TICKS, _REJOIN_S, _VELOCITY_S = 0.5, 3, 15.0, 0.45
+_FASTEST_M_S, _FIRST_SPEED_M_S, _LEAST_SPEED_M_S = 14.0, 2.0, 0.6
+_MOST_LOG_ODDS, _MISS_COST, _END_COSTS = 5.0, 2.0, (3.5, 7.0)
+_UNKNOWN, _LEAST_S, _LEAST_LOG_ODDS = 1e4, 0.45, 0.5
+
+
+class Paths(NamedTuple):
+    athlete: Indices
+    """For each node, from 0 in order of appearance, or -1."""
+    speed_m_s: float
+    """The root mean square along each axis."""
+
+
+class _Ends(NamedTuple):
+    """Rows of time, x, y, the place's covariance (3), the velocity (2) and its variance."""
+
+    rows: Floats
+    tracks: Indices
+    """The id of the node's box in each view, or -1."""
+
+    def of(self, chosen: Indices | slice) -> "_Ends":
+        return _Ends(self.rows[chosen], self.tracks[chosen])
+
+
+def link(nodes: Records, time_s: Floats, tracks: Indices, tick_s: float) -> Paths:
+    """The nodes are in order of time."""
+    places = np.column_stack([time_s, *(nodes[name] for name in ("x", "y", "xx", "xy", "yy"))])
+    log_odds, own = nodes["log_odds"].clip(max=_MOST_LOG_ODDS), np.arange(len(nodes))
+    following, speed_m_s, end_cost, trust = np.full(len(own), -1), _FIRST_SPEED_M_S, 5.0, 0.0
+    steps = max(round(_VELOCITY_S / tick_s), 1)
+
+    def ends() -> tuple[_Ends, _Ends]:
+        after, before = np.where(following >= 0, following, own), own.copy()
+        before[following[following >= 0]] = own[following >= 0]
+        arriving, leaving = (_with_velocity(places, way, steps, speed_m_s) for way in (before, after))
+        return _Ends(arriving, tracks), _Ends(leaving, tracks)
+
+    for _ in range(_PASSES):
+        skip_s = max(_SKIP_S, _SKIP_TICKS * tick_s) + tick_s / 2
+        following = _solve(*ends(), -log_odds, end_cost, (skip_s, tick_s, speed_m_s, trust))
+        following = _without_ghosts(following, log_odds, tick_s)
+        linked, starts = np.flatnonzero(following >= 0), max((following == -1).sum(), 1)
+        end_cost = float(np.clip(math.log(1 + len(linked) / starts), *_END_COSTS))
+        speed_m_s, trust = (
+            _speed_m_s(ends()[0].rows[linked]),
+            _trust(tracks[linked], tracks[following[linked]]),
+        )
+
+    # Whole paths are now the nodes, and may be joined over a longer time out of sight.
+    numbers, (tails, heads) = path_numbers(following), ends()
+    used = np.flatnonzero(numbers >= 0)
+    first, last = np.zeros((2, numbers.max(initial=-1) + 1), np.int64)
+    first[numbers[used[::-1]]], last[numbers[used]] = used[::-1], used
+    costs, settings = np.full(len(first), -3 * end_cost), (_REJOIN_S, tick_s, speed_m_s, trust)
+    joined = _solve(tails.of(last), heads.of(first), costs, end_cost, settings)
+    return Paths(np.append(path_numbers(joined), -1)[numbers], speed_m_s)
+
+
+def _solve(
+    tails: _Ends, heads: _Ends, costs: Floats, end_cost: float, settings: tuple[float, float, float, float]
+) -> Indices:
+    start_s = np.ascontiguousarray(heads.rows[:, 0])
+
+    def links_from(first: int, stop: int) -> Links:
+        some = tails.of(slice(first, stop))
+        earliest = start_s.searchsorted(some.rows[:, 0], "right")
+        targets, link_costs = _links(*some, *heads, earliest, *settings)
+        sources, slots = np.nonzero(link_costs < 2 * end_cost)
+        return Links(sources + first, targets[sources, slots], link_costs[sources, slots])
+
+    ends = np.full(len(costs), end_cost)
+    return shortest_paths_in_batches(Nodes(costs, ends, ends), start_s, links_from, _BATCH_S, _OVERLAP_S)
+
+
+def _with_velocity(places: Floats, way: Indices, steps: int, speed_m_s: float) -> Floats:
+    """From the node that lies some steps along the path, which is the node itself at its end."""
+    other = way
+    for _ in range(steps - 1):
+        other = way[other]
+    far = places[other]
+    apart_s = far[:, 0] - places[:, 0]
+    is_alone, apart_s = apart_s == 0, np.where(apart_s == 0, 1.0, apart_s)
+    variance = (far[:, 3] + far[:, 5] + places[:, 3] + places[:, 5]) / (2 * apart_s**2)
+    variance += 2 * speed_m_s**2 / MEMORY_S * abs(apart_s) / 3
+    velocity_m_s = (far[:, 1:3] - places[:, 1:3]) / apart_s[:, None]
+    return np.column_stack([places, velocity_m_s, np.where(is_alone, _UNKNOWN, variance)])
+
+
+def _without_ghosts(following: Indices, log_odds: Floats, tick_s: float) -> Indices:
+    """A false box that lasts makes a smooth path too, but the other cameras go on denying it."""
+    numbers = path_numbers(following) + 1
+    count, total = np.bincount(numbers), np.bincount(numbers, log_odds)
+    is_real = (total > _LEAST_LOG_ODDS * count) & ((count - 1) * tick_s > _LEAST_S)
+    return np.where(is_real[numbers] & (numbers > 0), following, -2)
+
+
+def _speed_m_s(rows: Floats) -> float:
+    squares = (rows[rows[:, 8] < _UNKNOWN, 6:8] ** 2).clip(max=_FASTEST_M_S**2)
+    return max(math.sqrt(squares.mean()), _LEAST_SPEED_M_S) if len(squares) else _FIRST_SPEED_M_S
+
+
+def _trust(before: Indices, after: Indices) -> float:
+    """What a camera's id is worth, by how often it holds along the paths. Ids by chance earn nothing."""
+    both = (before >= 0) & (after >= 0)
+    held = ((before == after) & both).sum() / (both.sum() + 10)
+    return float(np.clip(6 * (held - 0.6), 0, 2))
+
+
+@compiled
+def _links(
+    tails: Floats,
+    tail_tracks: Indices,
+    heads: Floats,
+    head_tracks: Indices,
+    earliest: Indices,
+    longest_s: float,
+    tick_s: float,
+    speed_m_s: float,
+    trust: float,
+) -> tuple[Indices, Floats]:
+    """Each tail's cheapest heads: minus the log of how much likelier it is to be them than someone new.
+
+    Velocity is an Ornstein-Uhlenbeck process, and errors have heavy tails.
+    """
+    targets, costs = np.zeros((len(tails), _LINKS_EACH), np.int64), np.full((len(tails), _LINKS_EACH), np.inf)
+    usual = speed_m_s**2
+    for source in range(len(tails)):
+        a, worst = tails[source], 0
+        share = usual / (usual + a[8])
+        vx, vy, doubt = share * a[6], share * a[7], share * a[8]
+        for target in range(earliest[source], len(heads)):
+            gap_s, dx, dy = heads[target, 0] - a[0], heads[target, 1] - a[1], heads[target, 2] - a[2]
+            if gap_s > longest_s:
+                break
+            xx, xy, yy = a[3] + heads[target, 3], a[4] + heads[target, 4], a[5] + heads[target, 5]
+            if dx * dx + dy * dy > (min(_FASTEST_M_S, 7 * speed_m_s) * gap_s) ** 2 + 25 * (xx + yy):
+                continue
+            b, kept = heads[target], math.exp(-gap_s / MEMORY_S)
+            carry_s = MEMORY_S * (1 - kept)
+            spread = carry_s**2 * doubt + usual * MEMORY_S * (2 * gap_s - carry_s * (3 - kept))
+            shared = carry_s * (kept * doubt + usual * (1 - kept))
+            turning = kept**2 * doubt + usual * (1 - kept**2) + b[8]
+            turn_x, turn_y = b[6] - kept * vx, b[7] - kept * vy
+            dx, dy = (
+                dx - carry_s * vx - shared / turning * turn_x,
+                dy - carry_s * vy - shared / turning * turn_y,
+            )
+            xx, yy = xx + spread - shared**2 / turning, yy + spread - shared**2 / turning
+            area = xx * yy - xy * xy
+            misfit = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / area + (
+                turn_x**2 + turn_y**2
+            ) / turning
+            anyone = (1 + (b[6] ** 2 + b[7] ** 2) / (usual + b[8]) / 8) ** -5 / (usual + b[8])
+            cost = math.log(
+                PEOPLE_PER_M2 * math.tau * math.sqrt(area) * turning * anyone * (1 + misfit / 8) ** 6
+            )
+            cost += _MISS_COST * math.log(max(gap_s / tick_s, 1.0))
+            votes = voters = 0
+            for view in range(tail_tracks.shape[1]):
+                if tail_tracks[source, view] >= 0 and head_tracks[target, view] >= 0:
+                    votes += 1 if tail_tracks[source, view] == head_tracks[target, view] else -1
+                    voters += 1
+            cost -= trust * votes / math.sqrt(max(voters, 1))
+            if cost < costs[source, worst]:
+                targets[source, worst], costs[source, worst] = target, cost
+                for slot in range(_LINKS_EACH):
+                    worst = slot if costs[source, slot] > costs[source, worst] else worst
+    return targets, costs
