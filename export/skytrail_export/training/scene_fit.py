@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skytrail.arrays import Floats, Indices
+from skytrail.arrays import Indices
 from skytrail_export.scene_head import LEAST_WEIGHT
 
 _CELL_UNITS, _WHOLE_UNITS, _HIDDEN_UNITS = 64, 16, 64
@@ -35,9 +35,6 @@ class SceneHead(nn.Module):
     def guesses(self, features: Tensor, rows: Indices) -> Indices:
         batches = torch.from_numpy(rows).split(_BATCH)
         return torch.cat([self(features[batch].float()).argmax(1) for batch in batches]).numpy()
-
-    def weights(self) -> dict[str, Floats]:
-        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
 
 
 def fit_head(features: Tensor, scenes: Indices, rows: Indices, count: int, seed: int) -> SceneHead:
