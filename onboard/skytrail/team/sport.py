@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import Field
+
 from skytrail.config.read import read_tables, validated
 from skytrail.errors import SkytrailError
 from skytrail.results import whole_file
@@ -13,9 +15,21 @@ from skytrail.team.settings import TeamSettings
 _BUILT_IN = Path(__file__).with_name("sports")
 
 
+class Timing(Table):
+    """What lies between the boxes that a camera sees and the times of a swim."""
+
+    block_s: float = Field(default=0.65, ge=0, le=2)
+    """From the signal until a swimmer is clearly away."""
+    reach_m: float = Field(default=1.15, ge=0, le=2)
+    """From the middle of a swimmer's box to their outstretched hand."""
+    turn_s: float = Field(default=0.55, ge=0, le=3)
+    """From when that hand would touch until a tumble turn's feet do. It is 0 for turns by hand."""
+
+
 class Sport(Table):
     version: Literal[1]
     tracking: TeamSettings = TeamSettings()
+    timing: Timing = Timing()
 
 
 def load_sport(name_or_path: str | Path | None) -> Sport:

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,8 @@ from skytrail.track.kalman import mix_bank, predict_bank, update_bank
 MAX_DETECTIONS = 5000
 """In one frame."""
 _MOST_NOISE = 20.0
+_MOST_DROPPED_FRAMES = 10
+"""A longer pause, if also longer than anyone is remembered, ends every track."""
 _NO_LOOKS = np.zeros((0, 0), np.float32)
 
 _Tracks: TypeAlias = tuple[Records, Floats, Floats, Floats]
@@ -36,6 +38,7 @@ class TeamTracker:
         settings = sport if isinstance(sport, TeamSettings) else load_sport(sport).tracking
         self.regimes = tuple(settings.regimes)
         self._period_s, self._regime_s = 1 / fps, settings.regime_s
+        self._pause_s = max(settings.forget_s, _MOST_DROPPED_FRAMES / fps)
         self._settings, self._models = record(settings), settings.motion_models()
         shares = np.array([regime.share for regime in settings.regimes.values()])
         # For each regime that may be named: a newcomer's beliefs, and what follows each regime.
@@ -69,10 +72,13 @@ class TeamTracker:
         """Take one frame's detections, and give a row of `roster.COLUMNS` for each athlete in it.
 
         `boxes` is n x 4: left, top, width and height in pixels. `scores` run from 0 to 1. `time_s` is for
-        uneven frames. `looks` has a unit vector for each box, or zeros where it is unknown. `camera_motion`
+        uneven frames. `looks` has a vector for each box, or zeros where it is unknown. `camera_motion`
         is the homography from the last frame. `regime` names everyone's; else each athlete's is inferred.
         """
-        boxes, scores = np.ascontiguousarray(boxes, float), np.ascontiguousarray(scores, float)
+        try:
+            boxes, scores = np.ascontiguousarray(boxes, float), np.ascontiguousarray(scores, float)
+        except (TypeError, ValueError) as error:
+            raise SkytrailError("boxes must be n x 4 numbers, and scores n numbers") from error
         if boxes.shape != (scores.size, 4) or scores.ndim != 1 or len(boxes) > MAX_DETECTIONS:
             boxes, scores = _nothing_or_refuse(boxes, scores)
         settings, is_first = self._settings, self._time_s is None
@@ -85,11 +91,8 @@ class TeamTracker:
             raise SkytrailError(f"there is no regime {regime!r}; this sport has {', '.join(self.regimes)}")
         usual, successors = self._chances[regime]
         motion = None if camera_motion is None else _homography(camera_motion)
-        seen_looks = (
-            self._looks(looks, len(boxes))
-            if looks is not None or self._store[3] is not _NO_LOOKS
-            else _NO_LOOKS
-        )
+        has_looks = looks is not None or self._store[3].shape[1]
+        seen_looks = self._looks(looks, len(boxes)) if has_looks else _NO_LOOKS
         dt_s = self._advance(time_s)
 
         roster, bank, beliefs, known_looks = self._tracks
@@ -138,12 +141,19 @@ class TeamTracker:
         """End every track, as after a cut. Their ids are not used again."""
         self._use(0)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy's tracks must be part of its own store."""
+        vars(self).update(state)
+        self._use(len(self._tracks[0]))
+
     def _advance(self, time_s: float | None) -> float:
         before_s = self._time_s
         if time_s is None:
             time_s = 0.0 if before_s is None else before_s + self._period_s
         elif not (-math.inf if before_s is None else before_s) < time_s < math.inf:
             raise SkytrailError(f"each frame's time must be later than the last one's; {time_s} is not")
+        elif before_s is not None and time_s - before_s > self._pause_s:
+            self.forget()
         self._time_s = time_s
         return self._period_s if before_s is None else float(time_s - before_s)
 
@@ -161,7 +171,7 @@ class TeamTracker:
             raise SkytrailError("looks must be a row of numbers for each box, of one length in every frame")
         if not width:
             self._make_room(len(self._store[0]), given.shape[1])
-        return given
+        return np.asarray(given / (np.sqrt(np.einsum("ij,ij->i", given, given))[:, None] + np.float32(1e-30)))
 
     def _make_room(self, size: int, look_width: int) -> None:
         roster, bank, beliefs, looks = self._store
@@ -184,6 +194,8 @@ def _nothing_or_refuse(boxes: Floats, scores: Floats) -> tuple[Floats, Floats]:
 
 def _homography(camera_motion: ArrayLike) -> Floats:
     motion = np.ascontiguousarray(camera_motion, float)
+    if motion.shape == (2, 3):
+        motion = np.vstack([motion, (0, 0, 1)])
     if motion.shape != (3, 3) or not np.isfinite(motion).all():
-        raise SkytrailError("camera_motion must be a 3 x 3 homography")
+        raise SkytrailError("camera_motion must be a 3 x 3 homography, or a 2 x 3 affine one")
     return motion

@@ -1,0 +1,192 @@
+"""Identity by lane: whoever swims in a lane is one swimmer, however often water hides them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skytrail.arrays import Floats, Indices
+from skytrail.errors import SkytrailError
+from skytrail.team.laps import Course, Lap, time_laps
+from skytrail.team.pool import Places, Pool, first_from_each, locate
+
+__all__ = ["Pool", "Race", "swim"]
+
+_PACE_M_S = 0.4, 3.5
+"""From a learner's stroke to a push off the wall."""
+_PROOF_S = 1.0
+"""How long a track must swim in a lane to belong to it."""
+_STRAY = 0.8
+"""In lanes, from the middle."""
+_BLOCK_M, _DIVE_M = 6.0, 1.5
+"""Someone on a block, being above the water, may seem this far from the wall. A dive moves them on."""
+_SLACK_M, _LONGEST_GAP_S = 2.5, 20.0
+_DRIFT_STIFFNESS = 2.0
+
+
+class Race(NamedTuple):
+    rows: Floats
+    """In order of frame. The id is the lane; after a cut, tracks have ids beyond the last lane."""
+    laps: list[Lap]
+    places: Floats
+    """Rows of frame, lane and metres from the first corner's wall, where a swimmer was seen in the water."""
+
+
+class _Piece(NamedTuple):
+    lane: int
+    swum_s: float
+    rows: Indices
+
+
+def swim(rows: Floats, pool: Pool, fps: float, motions: Floats | None) -> Race:
+    """`rows` begin with frame, id, box and score. `motions` has each frame's homography from the one before,
+    or NaN at a cut. The pool's corners are those of the first frame."""
+    rows = rows[np.lexsort((rows[:, 0], rows[:, 1]))]
+    to_first = None if motions is None else first_from_each(motions)
+    if to_first is not None and np.allclose(to_first, np.eye(3), atol=1e-9, equal_nan=False):
+        to_first = None
+    is_placed = np.ones(len(rows), bool)
+    if to_first is not None:
+        is_placed = np.isfinite(to_first[rows[:, 0].astype(int) - 1, 0, 0])
+    rows, unplaced = rows[is_placed], rows[~is_placed]
+    frames, is_seen = rows[:, 0].astype(np.int64), rows[:, 6] > 0
+    places = locate(rows[:, 2:6], pool, None if to_first is None else to_first[frames - 1])
+    swims = _swims(rows, places, pool, fps)
+    if to_first is not None:
+        _centre_in_lanes(places, frames, swims & (np.abs(places.along_m / pool.length_m - 0.5) < 0.3), fps)
+    swims &= (places.across > 0) & (places.across < pool.lanes)
+
+    tracks = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows[:, 1])) + 1) if len(rows) else []
+    pieces = [
+        piece for track in tracks for piece in _pieces(track, frames, is_seen, swims, places, pool, fps)
+    ]
+    lanes = sorted({piece.lane for piece in pieces if piece.swum_s})
+    own = {
+        lane: _swimmer([p for p in pieces if p.lane == lane], frames, is_seen, places, fps) for lane in lanes
+    }
+
+    courses, spots, ids = {}, [np.zeros((0, 3))], np.zeros(len(rows))
+    for lane, chosen in own.items():
+        ids[chosen], seen = lane, chosen[is_seen[chosen]]
+        courses[lane] = Course((frames[seen] - 1) / fps, places.along_m[seen], places.sides_px[seen])
+        wet = seen[_is_in(lane, seen, places, pool) & (frames[seen] >= frames[chosen[swims[chosen]]].min())]
+        spots.append(np.column_stack([frames[wet], ids[wet], places.along_m[wet].clip(0, pool.length_m)]))
+    rows[:, 1] = ids
+    unplaced[:, 1] = pool.lanes + 1 + np.unique(unplaced[:, 1], return_inverse=True)[1]
+    laps = time_laps(courses, pool.length_m, pool.timing, are_walls_sure=to_first is None)
+    return Race(_by_frame(np.vstack([rows[ids > 0], unplaced])), laps, _by_frame(np.vstack(spots)))
+
+
+def _by_frame(rows: Floats) -> Floats:
+    return rows[np.lexsort((rows[:, 1], rows[:, 0]))]
+
+
+def _swims(rows: Floats, places: Places, pool: Pool, fps: float) -> NDArray[np.bool_]:
+    """Which rows show someone who moves along the lanes at a swimmer's pace, and does not walk beside them."""
+    at, half = np.arange(len(rows)), max(round(fps * _PROOF_S / 2), 1)
+    before = np.maximum(at - half, rows[:, 1].searchsorted(rows[:, 1]))
+    after = np.minimum(at + half, rows[:, 1].searchsorted(rows[:, 1], "right") - 1)
+    took_s = np.maximum(rows[after, 0] - rows[before, 0], half) / fps
+    along_m_s, across_m_s = (
+        np.abs(metres[after] - metres[before]) / took_s
+        for metres in (places.along_m, places.across * pool.pitch.size_m[1] / pool.lanes)
+    )
+    may = (rows[:, 6] > 0) & ~places.stands_aside & (np.abs(places.along_m / pool.length_m - 0.5) < 0.6)
+    is_inside = may & (places.across > 0) & (places.across < pool.lanes)
+    crossing, going = ((is_inside & (speed > _PACE_M_S[0])).sum() for speed in (across_m_s, along_m_s))
+    if crossing > 2 * going + 5 * fps:
+        raise SkytrailError(
+            "the swimmers go across these lanes; the first two --corners must lie along lane 1"
+        )
+    return np.asarray(may & (along_m_s > np.maximum(across_m_s, _PACE_M_S[0])) & (along_m_s < _PACE_M_S[1]))
+
+
+def _centre_in_lanes(places: Places, frames: Indices, is_used: NDArray[np.bool_], fps: float) -> None:
+    """A camera's motion adds up its errors. Each second, shift and stretch the lanes towards the swimmers."""
+    order, correction = frames.argsort(kind="stable"), np.zeros(2)
+    for rows in np.split(order, np.flatnonzero(np.diff(frames[order] // fps)) + 1):
+        terms = np.column_stack([np.ones(len(rows)), places.across[rows] / 4 - 1])
+        used = terms[is_used[rows]]
+        off = 0.5 - (places.across[rows][is_used[rows]] + used @ correction) % 1
+        correction += np.linalg.solve(used.T @ used + _DRIFT_STIFFNESS * fps * np.eye(2), used.T @ off)
+        places.across[rows] += terms @ correction
+
+
+def _is_in(lane: int, rows: Indices, places: Places, pool: Pool) -> NDArray[np.bool_]:
+    is_between_walls = np.abs(places.along_m[rows] - pool.length_m / 2) < pool.length_m / 2 + _SLACK_M
+    return np.asarray(is_between_walls & (np.abs(places.across[rows] - lane + 0.5) < _STRAY))
+
+
+def _pieces(
+    track: Indices,
+    frames: Indices,
+    is_seen: NDArray[np.bool_],
+    swims: NDArray[np.bool_],
+    places: Places,
+    pool: Pool,
+    fps: float,
+) -> Iterator[_Piece]:
+    """A track's rows, cut where it slips into another lane."""
+    swum = track[swims[track]]
+    stays = np.split(swum, np.flatnonzero(np.diff(places.across[swum] // 1)) + 1)
+    proof = np.concatenate([track[:0], *(stay for stay in stays if len(stay) >= _PROOF_S * fps)])
+    seen = track[is_seen[track] & np.isfinite(places.along_m[track])]
+    if len(seen) < 2:
+        return
+    from_wall_m = pool.length_m / 2 - np.abs(places.along_m[track] - pool.length_m / 2)
+    if len(proof):
+        nearest = proof[((proof[1:] + proof[:-1]) / 2).searchsorted(track)]
+        lanes = places.across[nearest].astype(int) + 1
+        for rows in np.split(np.arange(len(track)), np.flatnonzero(np.diff(lanes)) + 1):
+            lane, part = int(lanes[rows[0]]), track[rows]
+            is_kept = _is_in(lane, part, places, pool) | (
+                (part < proof[0]) & (np.abs(from_wall_m[rows]) < _BLOCK_M)
+            )
+            yield _Piece(lane, float(np.isin(part, proof).sum() / fps), part[is_kept])
+        return
+    # A diver who has not yet come up is in the lane where they went under.
+    lane = int(np.median(places.across[seen[-3:]]) // 1) + 1
+    first, last = seen[0] - track[0], seen[-1] - track[0]
+    stands = places.stands_aside[seen] | places.stands_at_end[seen]
+    length_px = np.hypot(*(places.sides_px[seen[0], 2:] - places.sides_px[seen[0], :2]))
+    has_moved = np.abs(places.sides_px[seen[-1]] - places.sides_px[seen[0]]).max() > 0.7 * length_px
+    if (
+        abs(from_wall_m[first]) < _BLOCK_M
+        and from_wall_m[last] > _DIVE_M
+        and has_moved
+        and not stands[-3:].any()
+    ):
+        yield _Piece(lane, 0.0, track[(track <= seen[-1]) | _is_in(lane, track, places, pool)])
+    elif stands.mean() < 0.5 and _is_in(lane, seen, places, pool).mean() > 0.8:
+        yield _Piece(lane, 0.0, track[_is_in(lane, track, places, pool)])
+
+
+def _swimmer(
+    pieces: list[_Piece], frames: Indices, is_seen: NDArray[np.bool_], places: Places, fps: float
+) -> Indices:
+    """A lane's rows, in order. The best proved pieces come first, and others must fit in between them."""
+    chosen, reach = np.full(frames.max() + 1, -1), round(_LONGEST_GAP_S * fps)
+    predicted = chosen.copy()
+    for piece in sorted(pieces, key=lambda piece: (-piece.swum_s, -len(piece.rows))):
+        seen = piece.rows[is_seen[piece.rows]]
+        free = seen[chosen[frames[seen]] < 0]
+        if len(free) <= len(seen) / 2 and (not piece.swum_s or len(free) < _PROOF_S * fps):
+            continue
+        near = chosen[max(frames[free[0]] - reach, 0) : frames[free[-1]] + reach]
+        near = near[near >= 0]
+        if len(near):
+            after = frames[near].searchsorted(frames[free])
+            others = near[np.clip([after - 1, after], 0, len(near) - 1)]
+            apart_m = np.abs(places.along_m[others] - places.along_m[free])
+            fits = apart_m < _SLACK_M + _PACE_M_S[1] * np.abs(frames[others] - frames[free]) / fps
+            if not fits.all() and piece.swum_s < 5 * _PROOF_S:
+                continue
+            free = free[fits.all(axis=0)]
+        elif not piece.swum_s:
+            continue
+        chosen[frames[free]] = free
+        unseen = piece.rows[~is_seen[piece.rows] & (predicted[frames[piece.rows]] < 0)]
+        predicted[frames[unseen]] = unseen
+    chosen = np.where(chosen < 0, predicted, chosen)
+    return chosen[chosen >= 0]

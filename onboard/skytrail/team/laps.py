@@ -1,0 +1,174 @@
+"""Lap splits, from where each swimmer was seen along their lane."""
+
+import csv
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from skytrail.arrays import Floats
+from skytrail.table import read_table
+from skytrail.team.sport import Timing
+
+LAPS_FILE, PLACES_FILE = "laps.csv", "lanes.csv"
+
+_END_SHARE = 0.3
+"""Of the length: a swimmer who gets this near one wall, and then the other, has swum a lap."""
+_APPROACH_M, _APPROACH_S = 2.0, 3.0
+"""The pace is taken over the last seconds before this distance, within which spray hides a swimmer."""
+_UNSEEN_M, _NEAREST_M = 5.0, 0.75
+"""The farthest from a wall that a touch is foretold from, and how near a box's middle comes to one."""
+_STILL_S, _STILL_M, _GONE = 1.0, 0.6, 0.5
+"""A swimmer has gone once a side of their box has moved this share of its diagonal."""
+_REST_S, _TOGETHER_S = 5.0, 2.0
+_PACE_M_S = 0.3, 2.5
+
+
+class Lap(NamedTuple):
+    """One length. `lap`, `distance_m` and `total_s` count from `since`: the "start", or else the first "turn"
+    that was seen. `end_s` is on the recording's clock."""
+
+    id: int
+    lane: int
+    lap: int
+    distance_m: float
+    split_s: float
+    total_s: float
+    end_s: float
+    since: str
+
+
+class Course(NamedTuple):
+    """Parallel arrays, for the frames in which a swimmer was seen."""
+
+    times_s: Floats
+    along_m: Floats
+    sides_px: Floats
+
+
+class _Visit(NamedTuple):
+    """To a wall. What was not seen is NaN."""
+
+    touch_s: float
+    """When an outstretched hand reaches it."""
+    start_s: float
+    """The signal, if they set off from rest."""
+    left_s: float
+    """Roughly, from where they were seen next."""
+
+
+def time_laps(
+    courses: Mapping[int, Course], length_m: float, timing: Timing, *, are_walls_sure: bool
+) -> list[Lap]:
+    """By lane. Where the walls' places are not sure, they are taken from where each swimmer turns."""
+    visits = {lane: list(_visits(each, length_m, timing, are_walls_sure)) for lane, each in courses.items()}
+    starts_s = np.array([visit.start_s for each in visits.values() for visit in each])
+    return [lap for lane, each in visits.items() for lap in _laps(lane, each, starts_s, length_m, timing)]
+
+
+def _laps(
+    lane: int, visits: list[_Visit], starts_s: Floats, length_m: float, timing: Timing
+) -> Iterator[Lap]:
+    count, since, origin_s, begun_s = 0, "turn", math.nan, math.nan
+    for visit in visits:
+        turns = visit.left_s - visit.touch_s < _REST_S
+        end_s = visit.touch_s + turns * timing.turn_s
+        if not math.isnan(end_s - begun_s):
+            count += 1
+            yield Lap(lane, lane, count, count * length_m, end_s - begun_s, end_s - origin_s, end_s, since)
+        if not turns:
+            end_s = _common_start(visit, starts_s)
+        if not turns or math.isnan(begun_s):
+            count, since, origin_s = 0, "turn" if turns else "start", end_s
+        begun_s = end_s
+
+
+def _common_start(visit: _Visit, starts_s: Floats) -> float:
+    """Those who go together had one signal, so an early or a slow starter is timed as the others are."""
+    if math.isnan(visit.start_s):
+        together = starts_s[np.abs(starts_s - visit.left_s) < 2 * _TOGETHER_S]
+    else:
+        together = starts_s[np.abs(starts_s - visit.start_s) < _TOGETHER_S]
+    return float(np.median(together)) if len(together) else math.nan
+
+
+def _visits(course: Course, length_m: float, timing: Timing, are_walls_sure: bool) -> Iterator[_Visit]:
+    """Coming back to the same wall, as after a false start, is all one visit."""
+    along_m = _steadied(course.along_m)
+    ends = (along_m > (1 - _END_SHARE) * length_m).astype(int) - (along_m < _END_SHARE * length_m)
+    near = np.flatnonzero(ends)
+    for rows in np.split(near, np.flatnonzero(np.diff(ends[near])) + 1) if len(near) else ():
+        during = slice(rows[0], rows[-1] + 2)
+        times_s = course.times_s[during]
+        from_wall_m = length_m - along_m[during] if ends[rows[0]] > 0 else along_m[during]
+        if (
+            not are_walls_sure
+            and rows[0] > 0
+            and (from_wall_m > from_wall_m.min() + 1)[-1] | _rests(times_s, from_wall_m).any()
+        ):
+            from_wall_m = from_wall_m - from_wall_m.min() + _NEAREST_M
+        resting = np.flatnonzero(_rests(times_s, from_wall_m))
+        start_s = _gone_s(times_s, course.sides_px[during], resting[-1]) if len(resting) else math.nan
+        last = len(times_s) - 1 - np.argmax(from_wall_m[::-1] < from_wall_m.min() + 1)
+        away = last + np.flatnonzero(from_wall_m[last:] > max(from_wall_m[last], 0) + _APPROACH_M)
+        if from_wall_m.min() > _UNSEEN_M:
+            away = np.array([last])
+        left_s = times_s[away[0]] - from_wall_m[away[0]] / _PACE_M_S[1] if len(away) else math.nan
+        yield _Visit(_touch_s(times_s, from_wall_m, timing), start_s - timing.block_s, left_s)
+
+
+def _steadied(values: Floats) -> Floats:
+    return np.asarray(
+        np.median(np.lib.stride_tricks.sliding_window_view(np.pad(values, 2, "edge"), 5), axis=1)
+    )
+
+
+def _rests(times_s: Floats, from_wall_m: Floats) -> Floats:
+    """Which sightings end a second without moving."""
+    before, half = times_s.searchsorted([times_s - _STILL_S, times_s - _STILL_S / 2])
+    moved_m = np.abs(from_wall_m - from_wall_m[[before, half]]).max(axis=0)
+    return np.asarray((times_s - times_s[before] > 0.75 * _STILL_S) & (moved_m < _STILL_M))
+
+
+def _gone_s(times_s: Floats, sides_px: Floats, rested: int) -> float:
+    first = times_s.searchsorted(times_s[rested] - _STILL_S)
+    rest_px = np.median(sides_px[first : rested + 1], axis=0)
+    moved = np.abs(sides_px[first:] - rest_px).max(axis=1) / np.hypot(*(rest_px[2:] - rest_px[:2]))
+    gone = first + np.flatnonzero((moved > _GONE) & (times_s[first:] > times_s[rested] - _STILL_S / 2))
+    is_seen = len(gone) and times_s[gone[0]] - times_s[gone[0] - 1] < _STILL_S / 2
+    return float(times_s[gone[0]] + times_s[gone[0] - 1]) / 2 if is_seen else math.nan
+
+
+def _touch_s(times_s: Floats, from_wall_m: Floats, timing: Timing) -> float:
+    stop = int(np.argmax(from_wall_m <= max(_APPROACH_M, from_wall_m.min()))) + 1
+    rows = slice(times_s.searchsorted(times_s[stop - 1] - _APPROACH_S), stop)
+    if from_wall_m[stop - 1] > _UNSEEN_M or np.ptp(times_s[rows]) < _APPROACH_S / 4:
+        return math.nan
+    slope, last_m = np.polyfit(times_s[rows] - times_s[stop - 1], from_wall_m[rows], 1)
+    return float(times_s[stop - 1] + (timing.reach_m - last_m) / slope) if -slope > _PACE_M_S[0] else math.nan
+
+
+def write_laps(path: Path, laps: list[Lap]) -> None:
+    rows = (
+        (*lap[:3], f"{lap.distance_m:g}", *(f"{each:.2f}" for each in lap[4:7]), lap.since) for lap in laps
+    )
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([Lap._fields, *rows])
+
+
+def read_laps(path: Path) -> list[Lap]:
+    if path.read_bytes().strip() == ",".join(Lap._fields).encode():
+        return []
+    table = read_table(path, Lap._fields, words=("since",))
+    numbers = table.numbers(*Lap._fields[:-1])
+    table.refuse(np.isnan(numbers).any(axis=1), "a number is missing")
+    return [
+        Lap(int(row[0]), int(row[1]), int(row[2]), row[3], row[4], row[5], row[6], since)
+        for row, since in zip(numbers.tolist(), table.columns["since"], strict=True)
+    ]
+
+
+def write_places(path: Path, places: Floats) -> None:
+    np.savetxt(path, places, "%d,%d,%.2f", header="frame,lane,along_m", comments="", encoding="utf-8")
