@@ -12,9 +12,10 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail.geometry import rotation
 from skytrail.geometry.camera import Camera
+from skytrail.team.keypoints import JOINTS
 from skytrail_hil.run.stand_in import BoxErrors, is_plain
 from skytrail_hil.stage import Stage
-from skytrail_hil.world import Pose, TrueBox, World, paths
+from skytrail_hil.world import Pose, TrueBox, World, body, paths
 from skytrail_hil.world.halfpipe import STRETCH_M
 
 FPS = 30.0
@@ -28,6 +29,8 @@ _ASIDE_M, _BEYOND_M, _UP_M = (-36.0, -27.0, -18.0, 18.0, 27.0, 36.0), (10.0, 30.
 _PROBES = 30
 _CENTRE_ERROR, _SIZE_ERROR = 0.02, 0.04
 _MISSED, _FORGOTTEN_S = 0.03, 0.5
+_JOINT_ERROR, _WILD, _SWAPPED = 0.02, 0.03, 0.1
+"""A share of the box, of the joints that are anywhere, and of the poses whose left and right are swapped."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,26 @@ def stand_in_points(
                 tracks[seen.person] = track, own_s
                 box = errors[seen.person].spoil(seen.box, own_s)
                 yield f"{own_s:.5f}", *(f"{pixel:.2f}" for pixel in (*box.centre, box.w, box.h)), track
+
+
+def stand_in_poses(camera: GroundCamera, world: World, seed: int) -> tuple[list[int], Floats]:
+    """Frames from 1, and the athlete's keypoints in them, with a pose network's kinds of error."""
+    rng, frames, poses = np.random.default_rng(seed), [], []
+    lasting = rng.normal(size=(len(JOINTS), 2))
+    for frame, (_, world_s) in enumerate(camera.frames(world.duration_s), 1):
+        seen = next((box for box in world.boxes(world_s, camera.lens, camera.pose) if box.person == 0), None)
+        if seen is None or not is_plain(seen) or seen.in_frame < 0.999 or rng.random() < _MISSED:
+            continue
+        joints_ned_m = body.keypoints(world.joints_ned_m(world_s))[0]
+        pixels = camera.lens.pixels((joints_ned_m - camera.pose.position_ned_m) @ camera.pose.ned_from_camera)
+        lasting = 0.8 * lasting + 0.6 * rng.normal(size=lasting.shape)
+        is_wild = rng.random((len(JOINTS), 1)) < _WILD
+        pixels += max(seen.box[2:]) * (_JOINT_ERROR * lasting + is_wild * rng.normal(0, 0.25, lasting.shape))
+        if rng.random() < _SWAPPED:
+            pixels[1:] = pixels[1:].reshape(-1, 2, 2)[:, ::-1].reshape(-1, 2)
+        frames.append(frame)
+        poses.append(np.column_stack([pixels, rng.uniform(0.6, 1, len(JOINTS))]))
+    return frames, np.reshape(poses, (-1, len(JOINTS), 3))
 
 
 def _spots(stage: Stage) -> Iterator[tuple[Camera, Pose]]:

@@ -6,8 +6,8 @@ Positions in these files are metres east, north and up from the athlete's start.
 import csv
 import json
 import math
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from random import Random
@@ -19,7 +19,7 @@ from skytrail.arrays import Floats
 from skytrail.geometry.camera_file import write_camera
 from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.record.video_file import VideoFile
-from skytrail.results import claim_folder, whole_file
+from skytrail.results import claim_folder, refuse_earlier, scratch_folder, whole_file
 from skytrail.team.keypoints import KEYPOINTS_FILE, write_keypoints
 from skytrail_hil.detector import MODEL
 from skytrail_hil.ground_cameras import (
@@ -58,9 +58,31 @@ _RESULTS = (
 _STEP_S = 0.02
 
 
+@contextmanager
+def replacing(out: Path, *, overwrite: bool) -> Iterator[Path]:
+    """A hidden folder to write a shoot in. Earlier results are removed only once it is whole."""
+    refuse_earlier(out, _earlier(out), overwrite=overwrite)
+    out.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(out / SUMMARY) as scratch:
+        yield scratch
+        claim(out, overwrite=overwrite)
+        move_in(scratch, out)
+
+
+def move_in(scratch: Path, out: Path) -> None:
+    """The summary comes last, and so vouches for the rest."""
+    files = [path.relative_to(scratch) for path in scratch.rglob("*") if path.is_file()]
+    for name in sorted(files, key=lambda name: name.name == SUMMARY):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).replace(out / name)
+
+
+def _earlier(out: Path) -> list[str]:
+    return [str(path.relative_to(out)) for pattern in _RESULTS for path in out.glob(pattern)]
+
+
 def claim(out: Path, *, overwrite: bool) -> None:
-    earlier = [str(path.relative_to(out)) for pattern in _RESULTS for path in out.glob(pattern)]
-    claim_folder(out, earlier, overwrite=overwrite)
+    claim_folder(out, earlier := _earlier(out), overwrite=overwrite)
     # A folder left empty would pose as a camera.
     for folder in sorted({out / above for name in earlier for above in Path(name).parents} - {out})[::-1]:
         if not any(folder.iterdir()):

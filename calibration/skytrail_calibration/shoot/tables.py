@@ -85,20 +85,24 @@ def _target(path: Path) -> Observations:
 
 def _tracks(path: Path, clips: Sequence[Clip]) -> Observations:
     table = read_mot(path)
+    frames, time_s = table.columns["frame"], times_of_frames(table, clips)
+    track = _track_numbers(table.columns["id"]) if "id" in table.columns else NO_TRACK
+    seen = table.columns.get("score", frames) != 0
+    return Observations.of_boxes(time_s, table.numbers("x", "y", "w", "h"), track)[seen]
+
+
+def times_of_frames(table: Table, clips: Sequence[Clip]) -> Floats:
+    """For the column `frame`, which counts from 1, in seconds since the recording began."""
     frames = table.columns["frame"]
     if clips:
         times_s = frame_times_s(clips)
         table.refuse(frames > len(times_s), f"the video beside it has only {len(times_s)} frames")
-        time_s = times_s[frames - 1]
-    elif fps := sequence_info(path).get("framerate"):
-        time_s = (frames - 1) / fps
-    else:
-        raise SkytrailError(
-            f"{path} counts frames; put its video, or a seqinfo.ini with frameRate, beside it"
-        )
-    track = _track_numbers(table.columns["id"]) if "id" in table.columns else NO_TRACK
-    seen = table.columns.get("score", frames) != 0
-    return Observations.of_boxes(time_s, table.numbers("x", "y", "w", "h"), track)[seen]
+        return np.asarray(times_s[frames - 1])
+    if fps := sequence_info(table.path).get("framerate"):
+        return np.asarray((frames - 1) / fps)
+    raise SkytrailError(
+        f"{table.path} counts frames; put its video, or a seqinfo.ini with frameRate, beside it"
+    )
 
 
 def _track_numbers(given: Floats) -> NDArray[np.int64]:

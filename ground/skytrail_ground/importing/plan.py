@@ -17,7 +17,7 @@ from skytrail_calibration.shoot.tables import MARKS, SIGHTINGS, spelling
 _DRONE = "drone"
 _CARD_FOLDERS = {"dcim", "private", "mp_root", "m4root", "avchd"}
 _OF_A_CAMERA = (layout.LENSES, (MARKS,), ("board.png", "board.jpg"))
-_OF_A_RECORDING = (*SIGHTINGS, STARTED, "seqinfo.ini", "commands.csv")
+_OF_A_RECORDING = (*SIGHTINGS, STARTED, "keypoints.csv", "seqinfo.ini", "commands.csv")
 _SERIAL, _SERIAL_NAME = re.compile(rb'"camera serial number"\s*:\s*"(\w+)"'), "serial.txt"
 _RECORDED = {*VIDEO_SUFFIXES, ".mcap", ".srt"}
 _MODIFIED_SIGMA_S = 2.0

@@ -6,8 +6,8 @@ from skytrail.detect.load import cpu_engine
 from skytrail.detect.metadata import read_metadata
 from skytrail.detect.resolve import check_model_file, converted, default_model
 from skytrail.errors import SkytrailError
+from skytrail.team.keypoints import JOINTS
 from skytrail_ground.pose.poser import Poser
-from skytrail_ground.pose.skeleton import JOINTS
 
 DEFAULT_NAME = "yolov8n-pose"
 SUFFIXES = (".onnx", ".pt")
@@ -15,13 +15,19 @@ SIZE = (128, 160)
 """Width and height of the network's input. A larger one finds no more, as one person fills it."""
 
 
+def pose_model(model: Path | None) -> Path:
+    """The user's, or the default, which may be downloaded."""
+    path = model or default_model(SUFFIXES, DEFAULT_NAME)
+    check_model_file(path, SUFFIXES)
+    return path
+
+
 def load_poser(model: Path | None = None, engine: str | None = None) -> Poser:
     """Ultralytics' `.pt` or `.onnx`, or the default model. It runs on the CPU, even beside TensorRT."""
     from skytrail.detect.graph import wrap
     from skytrail.detect.plain import read_plain
 
-    path = model or default_model(SUFFIXES, DEFAULT_NAME)
-    check_model_file(path, SUFFIXES)
+    path = pose_model(model)
     graph = (converted(path, SIZE, plain=True) if path.suffix.lower() == ".pt" else path).read_bytes()
     if read_metadata(graph, path) is not None:
         raise SkytrailError(f"{path} is from `skytrail export`, which keeps only boxes; give its .pt")

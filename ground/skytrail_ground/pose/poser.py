@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from skytrail.arrays import Floats, Image
 from skytrail.detect.interface import Engine
 from skytrail.geometry.window import Window, cut
-from skytrail_ground.pose.skeleton import JOINTS
+from skytrail.team.keypoints import JOINTS
 
 _FILL = 0.85
 """The share of the window that the box takes up. The network is surest of people who nearly fill it."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skytrail_ground.fusion.body import GRAVITY_M_S2
 from skytrail_ground.report.run_view import KM_H, RunView
-from skytrail_ground.sports.results import Measure, Sector
+from skytrail_ground.sports.results import Hit, Measure, Sector
 
 
 class Cell(NamedTuple):
@@ -100,13 +100,27 @@ def _hits(view: RunView) -> Table:
                 "Air time, s": _cell(hit.air_time_s, 2),
                 "Travel, m": _cell(hit.travel_m, 1),
                 "Take-off, km/h": _cell(hit.take_off_m_s, 1, KM_H),
+                "Trick": _trick(hit),
+                "Spin, °": _cell(hit.spin_deg, 0),
+                "Flips": None if hit.flips is None else Cell(str(hit.flips)),
                 "Seen": Cell(f"{hit.seen:.0%}"),
             },
             hit.apex_s - view.result.run.start_s,
         )
         for hit in view.result.hits
     ]
-    return Table("Hits", rows, "From a ballistic fit of the middle of the body.")
+    caption = "From a ballistic fit of the middle of the body."
+    if any(hit.spin_deg for hit in view.result.hits):
+        caption += (
+            " Spin is about the body's long axis, from the joints. The trick is its nearest 180 once the"
+            " slant of take-off and landing is allowed for, so a straight air is a 180."
+        )
+    return Table("Hits", rows, caption)
+
+
+def _trick(hit: Hit) -> Cell | None:
+    words = [str(word) for word in (hit.spin_to, hit.trick_deg) if word is not None]
+    return Cell(" ".join(words)) if words else None
 
 
 def _splits(view: RunView) -> Table:

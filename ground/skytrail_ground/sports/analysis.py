@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail_ground.fusion.folder import Fused
 from skytrail_ground.fusion.trajectory import Run, Trajectory
+from skytrail_ground.pose.joints import Joints
 from skytrail_ground.sports.alpine import analyse_alpine
 from skytrail_ground.sports.flights import Flight, crossings, flights_of
 from skytrail_ground.sports.frame import by_gravity, moved, stand_in, without_guesses
@@ -18,6 +20,7 @@ from skytrail_ground.sports.pipe import find_lips
 from skytrail_ground.sports.results import Analysis, Frame, RunAnalysis, Sport
 from skytrail_ground.sports.tapped import TappedRays, tapped_lips, tapped_poles, tapped_rays
 from skytrail_ground.sports.taps import TAPS_NAME
+from skytrail_ground.sports.tricks import with_rotations
 
 
 def analyse(
@@ -32,34 +35,53 @@ def analyse(
     """`taps` add to the shoot's own. `reference` is the run to compare with, by name or number."""
     notes: list[str] = []
     frame = _frame(fused, sport, notes)
-    runs = [
-        replace(run, trajectory=moved(run.trajectory, frame.from_rig))
-        for run in (fused.runs if fused else ())
-    ]
-    runs = [run for run in runs if len(run.trajectory) > 1]
-    places_m = {name: frame.from_rig @ place_m for name, place_m in (fused.marks if fused else {}).items()}
+    runs, places_m = _in_frame(fused, frame) if fused else ([], {})
     rays = tapped_rays(
         [*fused.shoot.glob(TAPS_NAME), *taps] if fused else taps, fused.footage if fused else (), frame
     )
-    lips = [
-        Mark(name, "survey", at_m, SURVEY_SIGMA_M)
-        for name, at_m in places_m.items()
-        if name.lower().startswith("lip")
-    ]
-    lips += tapped_lips(rays, notes)
-    poles = surveyed_poles(places_m)
-    flights = [flights_of(run.trajectory) if frame.scale_known and frame.up_known else [] for run in runs]
-    is_pipe = any(map(crossings, flights)) or (lips and all(timing_line(pole.name) for pole in poles))
-    if sport == "halfpipe" or (sport is None and is_pipe):
+    lips, poles = _surveyed_lips(places_m) + tapped_lips(rays, notes), surveyed_poles(places_m)
+    flights = _flights(runs, frame)
+    if sport == "halfpipe" or (sport is None and _is_pipe(flights, lips, poles)):
         if gpx or gate_model:
             raise SkytrailError(
                 "a halfpipe has no gates, and a GPX track is too rough for its hits; leave those out"
             )
-        return without_guesses(_halfpipe(runs, flights, lips, frame, notes))
+        return without_guesses(_halfpipe(runs, flights, lips, fused.joints if fused else {}, frame, notes))
     if fused and runs:
         poles += _seen_poles(fused, [run.trajectory for run in runs], frame, rays, gate_model, notes)
     origin = fused.origin if fused and fused.scale_known and fused.up_known else None
     return without_guesses(analyse_alpine(runs, gpx, origin, poles, frame, reference, notes))
+
+
+def is_halfpipe(fused: Fused) -> bool:
+    """Whether `analyse` would take it for one, before any taps."""
+    if fused.is_team:
+        return False
+    frame = _frame(fused, None, [])
+    runs, places_m = _in_frame(fused, frame)
+    return _is_pipe(_flights(runs, frame), _surveyed_lips(places_m), surveyed_poles(places_m))
+
+
+def _is_pipe(flights: list[list[Flight]], lips: list[Mark], poles: list[Mark]) -> bool:
+    return any(map(crossings, flights)) or (bool(lips) and all(timing_line(pole.name) for pole in poles))
+
+
+def _in_frame(fused: Fused, frame: Frame) -> tuple[list[Run], dict[str, Floats]]:
+    """The runs, and the survey's places."""
+    runs = [run for run in fused.runs if len(run.trajectory) > 1]
+    return (
+        [replace(run, trajectory=moved(run.trajectory, frame.from_rig)) for run in runs],
+        {name: frame.from_rig @ place_m for name, place_m in fused.marks.items()},
+    )
+
+
+def _surveyed_lips(places_m: dict[str, Floats]) -> list[Mark]:
+    lips = {name: at_m for name, at_m in places_m.items() if name.lower().startswith("lip")}
+    return [Mark(name, "survey", at_m, SURVEY_SIGMA_M) for name, at_m in lips.items()]
+
+
+def _flights(runs: list[Run], frame: Frame) -> list[list[Flight]]:
+    return [flights_of(run.trajectory) if frame.scale_known and frame.up_known else [] for run in runs]
 
 
 def _frame(fused: Fused | None, sport: Sport | None, notes: list[str]) -> Frame:
@@ -109,7 +131,12 @@ def _seen_poles(
 
 
 def _halfpipe(
-    runs: list[Run], flights: list[list[Flight]], marks: list[Mark], frame: Frame, notes: list[str]
+    runs: list[Run],
+    flights: list[list[Flight]],
+    marks: list[Mark],
+    joints: dict[int, Joints],
+    frame: Frame,
+    notes: list[str],
 ) -> Analysis:
     is_level = frame.scale_known and frame.up_known
     lips = find_lips(marks, [run.trajectory for run in runs], flights) if runs and is_level else None
@@ -129,11 +156,12 @@ def _halfpipe(
     for run in runs:
         line, series = run.trajectory, series_of(run.trajectory)
         series = replace(series, above_lip_m=above_lip_m(line, lips)) if lips else series
-        results.append(
-            RunAnalysis(
-                run, "cameras", summary_of(line, series), series, [], [], hits_of(line, lips) if lips else []
-            )
-        )
+        hits = hits_of(line, lips) if lips else []
+        if run.id in joints:
+            hits = [with_rotations(hit, joints[run.id], frame.from_rig) for hit in hits]
+        results.append(RunAnalysis(run, "cameras", summary_of(line, series), series, [], [], hits))
+    if joints and any(hit.spin_deg is None for result in results for hit in result.hits):
+        notes.append("A spin is left out where the joints do not show it clearly from take-off to landing.")
     if lips and not any(result.hits for result in results):
         notes.append(
             "No flight was seen above a lip. It takes two cameras to place a rider who is in the air."

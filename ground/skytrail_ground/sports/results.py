@@ -137,6 +137,13 @@ class Hit:
     """The share of the flight that was seen. The fit carries on through the rest."""
     arc_enu_m: Floats
     """(n, 3): the fitted flight, from take-off to landing."""
+    spin_deg: Measure | None = None
+    """About the rider's own long axis, in the air time."""
+    spin_to: Side | None = None
+    """The rider's own."""
+    trick_deg: int | None = None
+    """The spin as riders count it: a multiple of 180, which is a straight air's."""
+    flips: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,9 @@ POSITION, VELOCITY, GRADIENT = slice(0, 3), slice(3, 6), slice(6, 8)
 HEADING, LEAN, STANCE, TUCK, FALLEN, STATURE = range(8, 14)
 TILT = slice(14, 17)
 """A rotation vector, for a rider on a wall or in the air: it turns the whole body about the feet."""
-STATE_SIZE = 17
+FLIP = slice(17, 20)
+"""Another, after that one. Apart from it, whole turns can add up with no jump between two states."""
+STATE_SIZE = 20
 
 HEAD, NECK, PELVIS = range(3)
 SHOULDER, ELBOW, HAND, HIP, KNEE, ANKLE, SKI_TIP, SKI_TAIL, POLE_TIP = range(3, 12)
@@ -111,6 +113,12 @@ def mass_centres(joints: Floats) -> Floats:
     return np.asarray(sum(parts))
 
 
+def keypoints(joints: Floats) -> Floats:
+    """COCO's 17, from people x joints x 3. The body has no face, so those five are the head's middle."""
+    paired = [joint + side for joint in range(SHOULDER, SKI_TIP) for side in (LEFT, 0)]
+    return joints[:, [HEAD] * 5 + paired]
+
+
 def limbs(joints_ned_m: Floats) -> Floats:
     """The capsules of posed people: people x limbs x 2 x 4."""
     capsules = np.empty((len(joints_ned_m), len(_LIMBS), 2, 4))
@@ -167,12 +175,12 @@ def _posed(state: Floats, joint: int, axis: int) -> float:
 
 
 @compiled
-def _tilt(joints: Floats, state: Floats) -> None:
-    """Rodrigues' formula."""
-    angle = math.sqrt(state[14] ** 2 + state[15] ** 2 + state[16] ** 2)
+def _turn(joints: Floats, state: Floats, turn: Floats) -> None:
+    """About the feet, by Rodrigues' formula."""
+    angle = math.sqrt(turn[0] ** 2 + turn[1] ** 2 + turn[2] ** 2)
     if angle == 0:
         return
-    a, b, c = state[14] / angle, state[15] / angle, state[16] / angle
+    a, b, c = turn[0] / angle, turn[1] / angle, turn[2] / angle
     cos, sin = math.cos(angle), math.sin(angle)
     for joint in joints:
         x, y, z = joint[0] - state[0], joint[1] - state[1], joint[2] - state[2]
@@ -213,5 +221,6 @@ def skeletons(states: Floats) -> Floats:
             is_ski = joint >= SKI_TIP and (joint - SKI_TIP) % LEFT < 2
             if joints[person, joint, 2] > snow_down_m - 0.03 or (is_ski and not state[FALLEN]):
                 joints[person, joint, 2] = snow_down_m - 0.03
-        _tilt(joints[person], state)
+        _turn(joints[person], state, state[14:17])
+        _turn(joints[person], state, state[17:20])
     return joints

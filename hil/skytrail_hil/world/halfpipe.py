@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from skytrail.arrays import Floats
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_hil.world import body, paths
 from skytrail_hil.world.course import BRAKING_M_S2
 from skytrail_hil.world.ground import Ground
 from skytrail_hil.world.hill import PISTE_ORIGIN, Hill
-from skytrail_hil.world.skiing import GRAVITY_M_S2, RATE_HZ, Run
+from skytrail_hil.world.skiing import RATE_HZ, Run
 
 # A 22-foot pipe.
 WALL_M, LIP_M, PITCH_RAD, _VERT_RAD = 6.7, 10.25, math.radians(18), math.radians(82)
@@ -33,7 +34,7 @@ _CENTRE_AT_LIP_M = LIP_M - _CENTRE_M * math.sin(_VERT_RAD) - _PUSH_M, WALL_M + _
 _START_M, _GLIDE_S, _HOP_M_S = LIP_M + 1.5, 3.5, 1.2
 _M_PER_HIT = 34.0
 _STEPS = np.linspace(0, 1, 240)
-_TIME, _ALONG_M_S, _RIGHT, _UP, _ROLL, _SPIN, _TUCK = range(7)
+_TIME, _ALONG_M_S, _RIGHT, _UP, _ROLL, _SPIN, _TUCK, _FLIP = range(8)
 
 
 class Hit(NamedTuple):
@@ -44,10 +45,15 @@ class Hit(NamedTuple):
     air_time_s: float
     height_m: float
     """Plumb above the lip beside it."""
+    spin_deg: float
+    """About the rider's own long axis, to their left. A straight air has some 90 degrees of it."""
+    trick_deg: int
+    """That as riders count it, with 180 for a straight air."""
+    flips: int
 
 
 class Pipe:
-    def __init__(self, length_m: float, start_s: float, rng: np.random.Generator) -> None:
+    def __init__(self, length_m: float, start_s: float, flips: bool, rng: np.random.Generator) -> None:
         # Along the ground's grid, the lips are straight.
         heading_rad, self._side = math.pi / 2 * rng.integers(-1, 3), rng.choice([-1, 1])
         cos, sin = round(math.cos(heading_rad)), round(math.sin(heading_rad))
@@ -56,11 +62,11 @@ class Pipe:
         self._ned_from_pipe = np.array(
             [[cos * level, -sin, cos * down], [sin * level, cos, sin * down], [down, 0, -level]]
         )
-        rows = _ride(max(round(length_m / _M_PER_HIT), 1), self._side, rng)
+        rows = _ride(max(round(length_m / _M_PER_HIT), 1), self._side, flips, rng)
         speed_m_s = rows[:, _ALONG_M_S]
         centre_m = np.column_stack([(np.cumsum(speed_m_s) - speed_m_s / 2) / RATE_HZ, rows[:, [_RIGHT, _UP]]])
-        self.run = Run(self._states(rows, centre_m, rng.uniform(1.65, 1.9)))
-        self.hits = _hits(rows[:, _TIME] + start_s, centre_m)
+        states = self._states(rows, centre_m, rng.uniform(1.65, 1.9))
+        self.run, self.hits = Run(states), _hits(rows, start_s, centre_m, states[:, body.HEADING])
         self._ends_m = 8.0, float(centre_m[centre_m[:, 2] > WALL_M / 2, 0].max()) + 8.0
         self.hill = self._hill(float(centre_m[-1, 0]))
 
@@ -98,6 +104,7 @@ class Pipe:
         up = np.column_stack([0 * roll_rad, -np.sin(roll_rad), np.cos(roll_rad)]) @ self._ned_from_pipe.T
         axes = np.cross((0, 0, -1), up)
         states[:, body.TILT] = axes * (np.arccos(-up[:, 2]) / np.linalg.norm(axes, axis=1))[:, None]
+        states[:, body.FLIP] = np.outer(rows[:, _FLIP], self._ned_from_pipe[:, 0])
         # The body turns about its centre of mass, which alone follows the parabola.
         states[:, body.POSITION] = self._ned(centre_m) - body.mass_centres(body.skeletons(states))
         states[:, body.VELOCITY] = np.gradient(self._ned(centre_m), 1 / RATE_HZ, axis=0)
@@ -121,15 +128,18 @@ class Pipe:
         return Hill(PISTE_ORIGIN, Ground(heights_m, (float(low_m[0]), float(low_m[1])), _CELL_M), centre_ne_m)
 
 
-def _ride(count: int, side: int, rng: np.random.Generator) -> Floats:
+def _ride(count: int, side: int, flips: bool, rng: np.random.Generator) -> Floats:
     """The centre's motion and the body's attitude, RATE_HZ rows a second."""
     rises_m = rng.uniform(2.2, 5.2, count)
     rises_m[0] = rng.uniform(1.8, 3.0)
     parts, landing_m_s = _drop_in(side)
-    for rise_m in rises_m:
+    # From a stream of their own, so that they change nothing else of the run.
+    somersaults = flips * rng.spawn(1)[0].choice([0, 1, 1, 2], count).clip(max=rises_m // 2)
+    for rise_m, somersault in zip(rises_m, somersaults, strict=True):
         take_off_m_s, side = math.sqrt(2 * _DOWN_M_S2 * rise_m), -side
         parts.append(_crossing(parts[-1][-1], side, (landing_m_s, take_off_m_s), rng.uniform(4.0, 5.5)))
-        parts.append(_flight(parts[-1][-1], take_off_m_s, math.tau * rng.choice([-2, -1, 0, 1, 2])))
+        spin_rad, flip_rad = math.tau * rng.choice([-2, -1, 0, 1, 2]), math.tau * side * somersault
+        parts.append(_flight(parts[-1][-1], take_off_m_s, spin_rad, flip_rad))
         landing_m_s = take_off_m_s
     parts += _run_out(parts[-1][-1], landing_m_s)
     rows = np.concatenate([parts[0][:1], *(part[1:] for part in parts)])
@@ -146,7 +156,7 @@ def _from(last: Floats, time_s: Floats) -> Floats:
 
 def _drop_in(side: int) -> tuple[list[Floats], float]:
     """A glide along the deck and a hop over the lip, and how fast that meets the wall."""
-    glide = _from(np.array([0, 0, side * _START_M, WALL_M + _CENTRE_M, 0, 0, 0]), _GLIDE_S * _STEPS)
+    glide = _from(np.array([0, 0, side * _START_M, WALL_M + _CENTRE_M, 0, 0, 0, 0]), _GLIDE_S * _STEPS)
     glide[:, _ALONG_M_S] *= 0.7
     glide[:, _RIGHT] -= side * (_START_M - LIP_M) * _STEPS**3
     landing_m_s = math.sqrt(_HOP_M_S**2 + 2 * _DOWN_M_S2 * (WALL_M + _CENTRE_M - _CENTRE_AT_LIP_M[1]))
@@ -188,11 +198,11 @@ def _crossing(last: Floats, side: int, lips_m_s: tuple[float, float], along_m_s:
     return _riding(last, section, pumped + 2 * _DOWN_M_S2 * (_CENTRE_AT_LIP_M[1] - section[:, 1]), along_m_s)
 
 
-def _flight(last: Floats, take_off_m_s: float, spin_rad: float) -> Floats:
+def _flight(last: Floats, take_off_m_s: float, spin_rad: float, flip_rad: float) -> Floats:
     time_s = 2 * take_off_m_s / _DOWN_M_S2 * _STEPS
     rows = _from(last, time_s)
     rows[:, _UP] += take_off_m_s * time_s - _DOWN_M_S2 * time_s**2 / 2
-    rows[:, _SPIN] += spin_rad * paths.ramp(_STEPS, 0, 1)
+    rows[:, [_SPIN, _FLIP]] += np.outer(paths.ramp(_STEPS, 0, 1), (spin_rad, flip_rad))
     rows[:, _TUCK] = 0.8 * np.sin(math.pi * _STEPS) ** 2
     return rows
 
@@ -211,12 +221,23 @@ def _run_out(last: Floats, landing_m_s: float) -> list[Floats]:
     return [turn, stop]
 
 
-def _hits(time_s: Floats, centre_m: Floats) -> list[Hit]:
+def _hits(rows: Floats, start_s: float, centre_m: Floats, heading_rad: Floats) -> list[Hit]:
     above_m = (centre_m[:, 2] - WALL_M) / math.cos(PITCH_RAD)
     # The first crossing is the drop in.
-    rows = np.flatnonzero(np.diff(above_m > 0))[1:]
-    crossed_s = time_s[rows] + above_m[rows] / (above_m[rows] - above_m[rows + 1]) / RATE_HZ
-    return [
-        Hit("right" if centre_m[up, 1] > 0 else "left", up_s, down_s - up_s, float(above_m[up:down].max()))
-        for (up, up_s), (down, down_s) in list(pairwise(zip(rows, crossed_s.tolist(), strict=True)))[::2]
-    ]
+    at = np.flatnonzero(np.diff(above_m > 0))[1:]
+    crossed_s = start_s + rows[at, _TIME] + above_m[at] / (above_m[at] - above_m[at + 1]) / RATE_HZ
+    hits = []
+    for (up, up_s), (down, down_s) in list(pairwise(zip(at, crossed_s.tolist(), strict=True)))[::2]:
+        is_right, turns = centre_m[up, 1] > 0, np.rint((rows[down] - rows[up]) / math.tau)
+        hits.append(
+            Hit(
+                "right" if is_right else "left",
+                up_s,
+                down_s - up_s,
+                float(above_m[up:down].max()),
+                math.degrees(heading_rad[up] - heading_rad[down]),
+                (180 if is_right else -180) - 360 * int(turns[_SPIN]),
+                abs(int(turns[_FLIP])),
+            )
+        )
+    return hits

@@ -52,9 +52,13 @@ class WorldSpec(Table):
         default=4, ge=0, le=40, description="Standing on the course, half in like colours."
     )
 
+    flips: bool = Field(default=False, description="In a halfpipe, the rider somersaults in some hits.")
+
     @model_validator(mode="after")
     def _a_halfpipe_is_plain(self) -> "WorldSpec":
         for key in ("terrain", "top_speed_m_s", "fall_at", "crossing_at", "groves_at"):
             if self.discipline == "halfpipe" and getattr(self, key) != WorldSpec.model_fields[key].default:
                 raise ValueError(f"a halfpipe takes no {key}")
+        if self.flips and self.discipline != "halfpipe":
+            raise ValueError("only a halfpipe takes flips")
         return self

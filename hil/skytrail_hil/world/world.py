@@ -39,7 +39,7 @@ class World:
         for_hill, for_course, for_trees, for_fall, for_people = np.random.default_rng(seed).spawn(5)
         self.discipline = discipline = _discipline(spec)
         in_pipe = spec.discipline == "halfpipe"
-        self.pipe = halfpipe.Pipe(discipline.length_m, spec.wait_s, for_hill) if in_pipe else None
+        self.pipe = halfpipe.Pipe(discipline.length_m, spec.wait_s, spec.flips, for_hill) if in_pipe else None
         land = self.pipe.hill if self.pipe else _hill(spec, discipline, for_hill)
         self.origin, self.ground = land.origin, land.ground
         if land.speeds_m_s is None and not in_pipe:

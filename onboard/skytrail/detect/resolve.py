@@ -61,6 +61,12 @@ def default_model(suffixes: tuple[str, ...], stem: str = DEFAULT_NAME) -> Path:
     raise SkytrailError(f"{FOLDER_VARIABLE} names {folder}, which has no {' or '.join(names)}")
 
 
+def default_at_hand(suffixes: tuple[str, ...], stem: str) -> Path | None:
+    """What `default_model` would give, if that takes no download."""
+    folder = Path(os.environ.get(FOLDER_VARIABLE) or cache_folder("models")).expanduser()
+    return next((path for suffix in suffixes if (path := folder / (stem + suffix)).exists()), None)
+
+
 def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 

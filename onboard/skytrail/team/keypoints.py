@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skytrail.arrays import Floats, Indices
-from skytrail.table import read_table
+from skytrail.table import Table, read_table
 from skytrail.team.evidence import LARGEST_PX
 from skytrail.team.mot import MAX_FRAMES
-from skytrail_ground.pose.skeleton import JOINTS
 
 KEYPOINTS_FILE = "keypoints.csv"
 VERSION = 1
+
+_PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+JOINTS = ("nose", *(f"{side}_{part}" for part in _PAIRED for side in ("left", "right")))
+"""COCO's. Left and right are the athlete's own."""
 
 _VALUES = [f"{joint}_{part}" for joint in JOINTS for part in ("x", "y", "score")]
 _ROW = "%d,%d," + "%.1f,%.1f,%.2f," * len(JOINTS) + f"{VERSION}\n"
@@ -28,6 +31,8 @@ class Keypoints(NamedTuple):
     ids: Indices
     poses: Floats
     """n x 17 x 3: x, y, confidence. All three are 0 for a joint that was not found."""
+    source: Table
+    """The frames again, with the lines that they are on."""
 
 
 def write_keypoints(file: TextIO, frames: ArrayLike, ids: ArrayLike, poses: Floats) -> None:
@@ -56,5 +61,6 @@ def read_keypoints(path: Path) -> Keypoints:
     table.refuse(((poses[:, :, 2] < 0) | (poses[:, :, 2] > 1)).any(axis=1), "scores must be from 0 to 1")
     table.refuse((np.abs(poses) > LARGEST_PX).any(axis=(1, 2)), "a joint is far outside any picture")
     order = np.lexsort((poses[:, :, 0].sum(axis=1), ids, frames))
-    counted = frames.astype(np.int64) + (frames == 0).any()
-    return Keypoints(counted[order], ids.astype(np.int64)[order], poses[order])
+    counted = frames.astype(np.int64)[order] + (frames == 0).any()
+    source = Table(path, {"frame": counted}, table.lines[order], None)
+    return Keypoints(counted, ids.astype(np.int64)[order], poses[order], source)
