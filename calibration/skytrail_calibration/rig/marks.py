@@ -11,9 +11,9 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.camera import Camera
+from skytrail_calibration.formats.entry import OPENCV_FROM_CAMERA
 from skytrail_calibration.lens.board import Board
 from skytrail_calibration.lens.corners import find_corners
-from skytrail_calibration.rig.search import OPENCV_FROM_CAMERA
 from skytrail_calibration.shoot import View
 
 _MARK_SIGMA_M = 0.03
@@ -80,10 +80,8 @@ def marked_pose(marked: Marked, lens: Camera) -> tuple[Floats, Floats] | None:
     if not is_found:
         return None
     opencv_from_enu = cv2.Rodrigues(turn)[0]
-    position_m, enu_from_camera = (
-        middle_m - shift[:, 0] @ opencv_from_enu,
-        opencv_from_enu.T @ OPENCV_FROM_CAMERA,
-    )
+    position_m = middle_m - shift[:, 0] @ opencv_from_enu
+    enu_from_camera = opencv_from_enu.T @ OPENCV_FROM_CAMERA
     seen = (marked.place_m - position_m) @ enu_from_camera
     miss_rad = np.linalg.norm(seen / np.linalg.norm(seen, axis=1, keepdims=True) - rays, axis=1)
     return (position_m, enu_from_camera) if miss_rad.max() < _MOST_MISS_RAD else None

@@ -12,13 +12,14 @@ from scipy.signal import fftconvolve
 
 from skytrail.arrays import Floats, Indices
 from skytrail.geometry.camera import Camera
+from skytrail_calibration.formats.entry import OPENCV_FROM_CAMERA
 from skytrail_calibration.rig import sweep
 from skytrail_calibration.rig.meet import Beams
 from skytrail_calibration.rig.model import Clock
+from skytrail_calibration.rig.polish import polished
 from skytrail_calibration.rig.sweep import GUESS, OFFSET, PLACE, RATE, ZOOM, Sides
 from skytrail_calibration.rig.tracks import TICK_S, Track
 
-OPENCV_FROM_CAMERA = np.array([[0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 0.0, 0.0]])
 LEAST_OVERLAP_S = 2.0
 
 _LEAST_MOTION = 0.1
@@ -199,8 +200,8 @@ def _matches(
         prior.zoom_sigma,
     ]
     scale = 2 * tolerance_rad / float(np.median(pairs[:, sweep.OWN_SIGMA]))
-    for guess in _distinct(guesses):
-        sweep.polish(sides, guess, start, np.array(sigmas), stride, max(scale, 4.0))
+    for rough in _distinct(guesses):
+        guess = polished(sides, rough, start, np.array(sigmas), stride, max(scale, 4.0))
         if match := _judged(sides, guess, prior.known, int(_stride(overlap, _JUDGED_PAIRS))):
             yield match
 

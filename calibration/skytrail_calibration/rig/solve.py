@@ -86,7 +86,7 @@ def _found_gates(shoot: Shoot, growth: Growth) -> dict[str, Marked]:
     if is_engine(shoot.model) or (detector := load_gate_detector(shoot.model)) is None:
         return {}
     feet_m = np.array([*shoot.survey.gates.values()]) @ into_rig[:, :3].T + into_rig[:, 3]
-    path = growth.ranged()
+    path = growth.ranged(growth.tracks)
     return {
         view.name: marked
         for view in views
@@ -188,7 +188,7 @@ def _findings(
     cameras: Mapping[str, RigCamera],
     doubts: Mapping[str, Doubt],
 ) -> Iterator[Finding]:
-    ranged = growth.ranged()
+    ranged = growth.ranged(growth.tracks)
     for view in shoot.views:
         name = view.name
         if name not in tracks:

@@ -1,4 +1,4 @@
-"""The compiled inner loops of the search for one camera's clock and pose.
+"""The compiled sweep of one camera's clock: at each offset, the best pose that a few sightings give.
 
 *Anchors* are rays in the rig's frame, at its ticks, each with a range that may be unknown. *Probes* are
 the rays of the camera that is sought, at its own ticks. A *guess* is a clock, a pose and a zoom.
@@ -25,7 +25,6 @@ PLACE, OFFSET, RATE, ZOOM, GUESS = 9, 12, 13, 14, 15
 NOTHING, KNOWN_PLACE, KNOWN_POSE, NO_RANGE = range(4)
 
 GROUPS = 1024
-_ROUNDS = 40
 
 
 class Sides(NamedTuple):
@@ -164,6 +163,17 @@ def misses(pairs: Floats, guess: Floats) -> Floats:
             range_m,
             _group(pairs[i]),
         )
+    return found
+
+
+@compiled
+def residuals(pairs: Floats, guesses: Floats) -> Floats:
+    """Guesses x pairs x 4: the miss in deviations, across the anchor and along it."""
+    found = np.empty((len(guesses), len(pairs), 4))
+    for k in range(len(guesses)):
+        for i in range(len(pairs)):
+            across, found[k, i, 3], _, _ = _miss(pairs[i], guesses[k])
+            found[k, i, 0], found[k, i, 1], found[k, i, 2] = across
     return found
 
 
@@ -377,113 +387,3 @@ def sweep(
             for found in resections(pairs, guess, known, throws, tolerance_rad):
                 scores[0, i] = scores[1, i] = max(scores[0, i], strides[i] * found[GUESS])
     return scores
-
-
-@compiled
-def _stepped(guess: Floats, step: Floats, pivot_s: float, moved: Floats) -> None:
-    """A step turns, shifts, delays the clock, changes its rate about `pivot_s`, and zooms."""
-    half = _times(0.5, _at(step, 0))
-    # Along an arc, since the camera is loosest in swinging round the track.
-    shift = _plus(_at(step, 3), 1.0, _cross(_turned(guess, half), _at(step, 3)))
-    for i in range(3):
-        row = _at(guess, 3 * i)
-        swing = _cross(row, half)
-        row = _plus(row, 2 / (1 + _dot(half, half)), _plus(swing, 1.0, _cross(swing, half)))
-        moved[3 * i], moved[3 * i + 1], moved[3 * i + 2] = row
-        moved[PLACE + i] = guess[PLACE + i] + shift[i]
-    moved[OFFSET], moved[RATE] = guess[OFFSET] + step[6] - step[7] * pivot_s, guess[RATE] + step[7]
-    moved[ZOOM] = guess[ZOOM] * math.exp(step[8])
-
-
-@compiled
-def _residuals(pairs: Floats, guess: Floats, prior: Floats, sigmas: Floats, found: Floats) -> None:
-    """Four for each pair. After those come the nine strains on the prior, one to a row."""
-    for i in range(len(pairs)):
-        across, found[i, 3], _, _ = _miss(pairs[i], guess)
-        found[i, 0], found[i, 1], found[i, 2] = across
-    turn = (0.0, 0.0, 0.0)
-    for i in range(3):
-        turn = _plus(turn, 0.5, _cross(_at(guess, 3 * i), _at(prior, 3 * i)))
-    shift = _plus(_at(guess, PLACE), -1.0, _at(prior, PLACE))
-    strains = (*turn, *shift, 0.0, guess[RATE] - 1, math.log(guess[ZOOM]))
-    for k in range(9):
-        found[len(pairs) + k, 0] = strains[k] / sigmas[k]
-
-
-@compiled
-def _cost(pairs: Floats, residuals: Floats, scale: float, weights: Floats) -> float:
-    """Geman and McClure's, in which a miss far beyond `scale` pulls no more. It fills in the weights."""
-    cost = 0.0
-    for i in range(len(pairs) + 9):
-        square = _dot(_at(residuals[i], 0), _at(residuals[i], 0)) + residuals[i, 3] ** 2
-        if i < len(pairs):
-            share = 1 / (1 + square / scale**2)
-            # Neighbouring ticks share much of their error, and the guess's own misfit is shared by all.
-            weight = min(pairs[i, MOTION], pairs[i, OWN_MOTION]) * 2 / scale**2 * share
-            weights[i], cost = weight * share, cost + weight * square
-        else:
-            weights[i], cost = 1.0, cost + square
-    return cost
-
-
-@compiled
-def polish(sides: Sides, guess: Floats, prior: Floats, sigmas: Floats, stride: int, scale: float) -> None:
-    """Levenberg and Marquardt's method on the guess, in place, as the tolerance narrows from `scale`."""
-    room, residuals, weights = np.empty((512, COLUMNS)), np.zeros((11, 521, 4)), np.empty(521)
-    normal, step, moved, damping = np.empty((9, 9)), np.empty(9), np.empty(GUESS), 1e-4
-    for _ in range(_ROUNDS):
-        pairs = pair_up(sides, guess, stride, room)
-        if len(pairs) < 12:
-            return
-        for i in range(len(pairs), len(pairs) + 9):
-            for k in range(44):
-                residuals[k // 4, i, k % 4] = 0.0
-        _residuals(pairs, guess, prior, sigmas, residuals[9])
-        cost, pivot_s = _cost(pairs, residuals[9], scale, weights), pairs[len(pairs) // 2, OWN_TIME]
-        for k in range(9):
-            for j in range(9):
-                step[j] = 1e-5 if j == k else 0.0
-            _stepped(guess, step, pivot_s, moved)
-            _residuals(pairs, moved, prior, sigmas, residuals[k])
-        spread = _normal_equations(residuals, weights, len(pairs), normal, step)
-        for k in range(9):
-            normal[k, k] = normal[k, k] * (1 + damping) + 1e-9
-        _solve(normal, step)
-        _stepped(guess, step, pivot_s, moved)
-        _residuals(pairs, moved, prior, sigmas, residuals[10])
-        gain = cost - _cost(pairs, residuals[10], scale, weights)
-        if gain > 0 and abs(step[6]) < 1:
-            _copy(moved, guess)
-            damping = max(damping / 10, 1e-9)
-        else:
-            damping *= 30
-        narrower = min(scale, max(4.0, 0.6 * scale, 3 * spread))
-        if (
-            gain < 1e-4 * cost
-            and narrower > 0.95 * scale
-            and (damping > 10 or (gain >= 0 and damping < 1e-5))
-        ):
-            return
-        scale = narrower
-
-
-@compiled
-def _normal_equations(residuals: Floats, weights: Floats, count: int, normal: Floats, step: Floats) -> float:
-    """From the residuals after nine small steps, and before. It returns their weighted root mean square."""
-    slope, squares, total = np.empty(9), 0.0, 1e-300
-    for j in range(9):
-        step[j] = 0.0
-        for k in range(9):
-            normal[j, k] = 0.0
-    for i in range(count + 9):
-        total += weights[i] * (i < count)
-        for axis in range(4):
-            residual = residuals[9, i, axis]
-            squares += weights[i] * residual * residual * (i < count)
-            for j in range(9):
-                slope[j] = (residuals[j, i, axis] - residual) / 1e-5
-            for j in range(9):
-                step[j] -= weights[i] * slope[j] * residual
-                for k in range(9):
-                    normal[j, k] += weights[i] * slope[j] * slope[k]
-    return math.sqrt(squares / total)

@@ -9,6 +9,7 @@ from scipy.signal import correlate
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
+from skytrail.geometry.rotation import nearest_rotation
 from skytrail.table import read_table
 
 GAP_S = 0.25
@@ -81,10 +82,9 @@ def _at(rows: Floats, time_s: Floats, gap_s: float) -> Floats:
 def _errors_m(points: Floats, true_m: Floats) -> tuple[Floats, float]:
     """What is left after the best similarity (Umeyama, 1991), and its scale."""
     points, true_m = points - points.mean(axis=0), true_m - true_m.mean(axis=0)
-    left, spread, right = np.linalg.svd(points.T @ true_m)
-    handed = np.array([1, 1, np.linalg.det(left @ right)])
-    scale = float(spread @ handed / max((points**2).sum(), 1e-30))
-    return np.linalg.norm(scale * points @ (left * handed @ right) - true_m, axis=1), scale
+    turned = points @ nearest_rotation(true_m.T @ points).T
+    scale = float((turned * true_m).sum() / max((points**2).sum(), 1e-30))
+    return np.linalg.norm(scale * turned - true_m, axis=1), scale
 
 
 def _rough_offset_s(truth: Floats, track: Floats) -> float:
