@@ -45,13 +45,11 @@ class VideoFile:
 
     def close(self) -> None:
         track, self._track = self._track, None
-        try:
-            if track:
-                track.finish()
-        finally:
-            self._close_files()
-
-    def _close_files(self) -> None:
         # After a failed write FFmpeg fails again with this, which would hide the first error's cause.
-        with self._file, suppress(PyAVCallbackError):
-            self._container.close()
+        try:
+            with suppress(PyAVCallbackError):
+                if track:
+                    track.finish()
+        finally:
+            with self._file, suppress(PyAVCallbackError):
+                self._container.close()
