@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, compiled
 from skytrail.flight.level import clipped
 from skytrail.flight.telemetry import Firmware
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail.preflight.parameters import in_si
 
 COMMITTED_S = 0.3
@@ -43,7 +43,7 @@ class Brakes(NamedTuple):
         lean_deg = in_si(parameters, "PSC_ANGLE_MAX", 0) or value("ANGLE_MAX", 30)
         return cls(
             value("GUID_TIMEOUT", 3),
-            min(value("WPNAV_ACCEL", 2.5), 9.81 * math.tan(math.radians(clipped(lean_deg, 1, 80)))),
+            min(value("WPNAV_ACCEL", 2.5), GRAVITY_M_S2 * math.tan(math.radians(clipped(lean_deg, 1, 80)))),
             value("PSC_JERK_XY", 5),
             value("WPNAV_ACCEL_Z", 1),
             value("PSC_JERK_Z", 5),
@@ -136,42 +136,3 @@ def _stop(speed: float, gaining: float, most: float, jerk: float) -> tuple[float
     gaining = max(gaining, 0.0)
     peak = speed + gaining * (_RESPONSE_S + gaining / (2 * jerk))
     return peak / max(speed, 1e-9), _RESPONSE_S + (gaining + most / 2) / jerk, peak / most
-
-
-@compiled
-def distances_m(paths: Floats, hazards: NDArray[np.complex128]) -> tuple[Floats, Floats]:
-    """How far each path stays outside every hazard, and how far its end does. Negative is inside.
-
-    A hazard is a row: its start, its end and its radius.
-    """
-    least, at_end = np.full(len(paths), np.inf), np.full(len(paths), np.inf)
-    for index in range(len(paths)):
-        for a, b, radius in hazards:
-            end = complex(paths[index, 0, 0], paths[index, 0, 1])
-            for point in CORNERS[1:]:
-                begin, end = end, complex(paths[index, point, 0], paths[index, point, 1])
-                least[index] = np.minimum(least[index], _between(begin, end, a, b) - radius.real)
-            at_end[index] = np.minimum(at_end[index], _from_stretch(end, a, b) - radius.real)
-    return least, at_end
-
-
-@compiled
-def _from_stretch(point: complex, start: complex, end: complex) -> float:
-    way, offset = end - start, point - start
-    share = (offset * way.conjugate()).real / max(way.real**2 + way.imag**2, 1e-12)
-    away = offset - way * min(max(share, 0.0), 1.0)
-    return math.sqrt(away.real**2 + away.imag**2)
-
-
-@compiled
-def _straddles(a: complex, b: complex, start: complex, end: complex) -> bool:
-    across = (end - start).conjugate()
-    return ((a - start) * across).imag * ((b - start) * across).imag < 0
-
-
-@compiled
-def _between(a: complex, b: complex, c: complex, d: complex) -> float:
-    """The distance between two stretches."""
-    if _straddles(a, b, c, d) and _straddles(c, d, a, b):
-        return 0.0
-    return min(_from_stretch(a, c, d), _from_stretch(b, c, d), _from_stretch(c, a, b), _from_stretch(d, a, b))

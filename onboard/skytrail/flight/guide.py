@@ -11,7 +11,7 @@ from skytrail.arrays import Floats
 from skytrail.flight.braking import Brakes
 from skytrail.flight.level import along, capped, clipped, level, unit
 from skytrail.flight.locate import Estimate
-from skytrail.flight.people import Hazard
+from skytrail.flight.people import SLIDE_M_S2, Hazard
 from skytrail.flight.pose import Motion
 from skytrail.flight.profile import MIN_CLEARANCE_M, Profile
 from skytrail.flight.surface import Surface
@@ -101,7 +101,7 @@ class Guide:
         heading = self.trail.heading
         on_line = self.trail.behind(self._profile.behind_m - self.pace_m_s * late_s)
         outward = heading * math.copysign(1, along(here - on_line, heading * 1j)) * 1j
-        reach_m = max(along(fall.end_m - on_line, outward), _NEXT_TURN * abs(fall.end_m - fall.start_m))
+        reach_m = max(along(fall.end_m - on_line, outward), _NEXT_TURN * self._slide_soon_m(fall))
         needed_m = reach_m + fall.radius_m + _SPARE_M
         self._aside_m = clipped(needed_m, self._aside_m, self._profile.aside_m + _MOST_WIDENING_M)
         closing = (on_line + outward * self._aside_m - here) / _CLOSING_TIME_S
@@ -118,6 +118,11 @@ class Guide:
         return (
             capped(forward_m_s * heading, math.sqrt(most_m_s**2 - sideways_m_s**2)) + sideways_m_s * outward
         )
+
+    def _slide_soon_m(self, fall: Hazard) -> float:
+        """Widening takes seconds, in which an athlete who is gathering speed would outgrow the lane."""
+        soon_m_s = self.pace_m_s + max(self._gaining_m_s2, 0.0) * _CLOSING_TIME_S
+        return max(abs(fall.end_m - fall.start_m), soon_m_s**2 / (2 * SLIDE_M_S2))
 
     def _round(self, here: complex, fall: Hazard, athlete_m_s: complex, brakes: Brakes) -> complex:
         """As if on a rod from the athlete, which trails behind them, or is swung ahead or round."""

@@ -9,7 +9,7 @@ from skytrail.flight.level import capped, clipped, level
 from skytrail.flight.locate import Estimate, Sighting, horizontal_error_m
 from skytrail.flight.profile import MIN_CLEARANCE_M
 
-_SLIDE_M_S2 = 6.0
+SLIDE_M_S2 = 6.0
 """How quickly a fallen athlete slows: from 20 m/s they slide 33 m."""
 _TURNS_ON_S = 1.0
 _MOST_TURN_RAD = math.radians(17)
@@ -37,7 +37,7 @@ class Hazard(NamedTuple):
 def fall(athlete: Estimate, now_s: float) -> Hazard:
     """From the athlete to where they would come to rest. Without edges they slide straight on."""
     start, speed_m_s = level(athlete.at(now_s)), math.hypot(*athlete.velocity_ned_m_s.tolist())
-    slide = level(athlete.velocity_ned_m_s) * speed_m_s / (2 * _SLIDE_M_S2)
+    slide = level(athlete.velocity_ned_m_s) * speed_m_s / (2 * SLIDE_M_S2)
     return Hazard(start, start + slide, _radius_m(horizontal_error_m(athlete.covariance_m2)))
 
 

@@ -10,7 +10,7 @@ from skytrail.arrays import Floats
 from skytrail.flight.braking import turn_towards
 from skytrail.flight.commands import STEADY, STILL, Acceleration, Velocity
 from skytrail.flight.guide import Wish
-from skytrail.flight.level import capped, clipped, unit
+from skytrail.flight.level import along, capped, clipped, level, unit
 from skytrail.flight.profile import NO_TERRAIN_SPEED_M_S, Profile
 from skytrail.flight.surroundings import Surroundings
 
@@ -45,9 +45,14 @@ class Steering:
         self._leash_m_s = _LEASH_M_S if answers else math.inf
         self._told: _Speeds | None = None
         self._acceleration: Floats = np.zeros(3)
+        self._slowing_m_s2 = 0.0
+        """Before the last stop."""
 
     def stop(self) -> tuple[Velocity, Acceleration]:
         """Leave the braking to the autopilot, which does it as hard as it may."""
+        if self._told:
+            slowing_m_s2 = -along(level(self._acceleration), unit(self._told.level_m_s))
+            self._slowing_m_s2 = max(slowing_m_s2, 0.0)
         self._told, self._acceleration = None, np.zeros(3)
         return STILL, STEADY
 
@@ -58,6 +63,10 @@ class Steering:
 
     def steer(self, wish: Wish, around: Surroundings, dt_s: float) -> tuple[Velocity, Acceleration]:
         actual, told = self._speeds(around)
+        if self._told is None:
+            # A moment's hold on the way to a fence must not take the brakes off.
+            braking = capped(-actual.level_m_s * self._gain_per_s, self._slowing_m_s2)
+            self._acceleration[:2] = braking.real, braking.imag
         wanted, sink = self._towards(wish, actual, told), self._sinking(wish.down_m_s, told, around)
         start, choices = self._start(actual, told, around), np.array([[wanted.real, wanted.imag, sink]])
         best = 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
-from skytrail.site.fence import crosses_itself
+from skytrail.site.edges import crosses_itself
 from skytrail.site.kml import MAX_BYTES, read_kml
 from skytrail.site.plan import read_plan
 from skytrail.site.zones import Zone, Zones

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from skytrail.flight.braking import Brakes, distances_m
+from skytrail.flight.braking import Brakes
 from skytrail.flight.commands import STILL
 from skytrail.flight.guide import Wish
 from skytrail.flight.people import Hazard
@@ -15,6 +15,7 @@ from skytrail.flight.steering import Steering
 from skytrail.flight.surface import Surface
 from skytrail.flight.surroundings import Surroundings
 from skytrail.flight.telemetry import Firmware
+from skytrail.site.edges import distances_m
 from skytrail_hil.aircraft.airframe import Airframe
 from skytrail_hil.aircraft.control import DEFAULTS, RACING, Controller
 from tests.onboard.flight.field import DT, site
@@ -74,7 +75,7 @@ def test_distances_to_a_hazard_agree_with_dense_sampling():
         line, ends = rng.uniform(-30, 30, (2, 3)), rng.uniform(-30, 30, (2, 2))
         ours, theirs = line[0, :2] + shares * (line[1] - line[0])[:2], ends[0] + shares * (ends[1] - ends[0])
         distances = np.linalg.norm(ours[:, None] - theirs, axis=2)
-        found = distances_m(np.linspace(*line, 15)[None], np.array([[*(ends @ (1, 1j)), 8]]))
+        found = distances_m(np.linspace(*line, 4)[None], np.array([[*ends.ravel(), 8]]))
         assert np.ravel(found) == pytest.approx((distances.min() - 8, distances[-1].min() - 8), abs=0.3)
 
 
