@@ -4,6 +4,7 @@ Nothing here can arm, take off, change mode or set a parameter.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
 
 from skytrail.flight.commands import Commands, Hold
@@ -21,6 +22,7 @@ from skytrail.mavlink.settings import LinkSettings
 from skytrail.mavlink.signing import Signing
 from skytrail.mavlink.station import Station
 
+MAX_REQUESTS_PER_S = 100
 _HEARTBEAT_EVERY_S = 1.0
 _TIMESYNC_EVERY_S = 0.25
 _COMMANDS = ("COMMAND_LONG", "COMMAND_INT")
@@ -51,6 +53,7 @@ class Companion:
         self.station = Station(self._writer, self._orders, self.telemetry)
         self._listener: Listener | None = None
         self._heartbeat_s = self._timesync_s = -math.inf
+        self._requests_s = deque[float](maxlen=MAX_REQUESTS_PER_S)
 
     def receive(self, data: bytes, now_s: float) -> None:
         self.hear(self.reader.feed(data), now_s)
@@ -61,15 +64,13 @@ class Companion:
             if not (listener := self._listener or self._attach(message)):
                 continue
             if message.kind == "TUNNEL":
-                if message.target_system in (0, listener.autopilot[0]):
-                    self.station.hear(tunnel.read(message), now_s)
+                said = tunnel.read(message) if message.target_system in (0, listener.autopilot[0]) else None
+                if said and self._admits(now_s, is_stop=isinstance(said, tunnel.Stop)):
+                    self.station.hear(said, now_s)
             elif message.kind not in _COMMANDS:
                 listener.hear(message, now_s)
             elif message.target_system in (0, listener.autopilot[0]):
-                self._camera.hear(message, now_s)
-                if message.target_component == COMPANION:
-                    # MAVSDK asks every component whether it is a camera, and waits for each in turn.
-                    self._writer.acknowledge(message, mav.MAV_RESULT_UNSUPPORTED)
+                self._hear_command(message, now_s)
 
     def telemetry(self) -> Telemetry | None:
         """None until an autopilot has been heard."""
@@ -102,6 +103,25 @@ class Companion:
                 self._writer.out.timesync_send(0, listener.clock.ask(now_s))
             listener.ask(self._writer, now_s)
             self._camera.report(now_s)
+
+    def _hear_command(self, command: Message, now_s: float) -> None:
+        is_ours = command.target_component in (
+            COMPANION,
+            self._settings.camera_component,
+            mav.MAV_COMP_ID_ALL,
+        )
+        if is_ours and self._admits(now_s, is_stop=command.command == mav.MAV_CMD_CAMERA_STOP_TRACKING):
+            self._camera.hear(command, now_s)
+            if command.target_component == COMPANION:
+                # MAVSDK asks every component whether it is a camera, and waits for each in turn.
+                self._writer.acknowledge(command, mav.MAV_RESULT_UNSUPPORTED)
+
+    def _admits(self, now_s: float, *, is_stop: bool) -> bool:
+        """Answers to a flood of requests would crowd the setpoints off a serial line."""
+        if len(self._requests_s) < MAX_REQUESTS_PER_S or now_s - self._requests_s[0] >= 1.0:
+            self._requests_s.append(now_s)
+            return True
+        return is_stop
 
     def _attach(self, message: Message) -> Listener | None:
         if is_copter(message) and self._settings.system in (None, message.system):

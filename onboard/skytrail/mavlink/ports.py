@@ -19,6 +19,7 @@ from typing import Protocol
 import serial
 
 from skytrail.errors import SkytrailError
+from skytrail.mavlink.packets import Reader
 
 _NETWORK = re.compile(r"(?P<kind>udpin|udp|udpout|tcp):(?P<host>[\w.-]+):(?P<port>\d{1,5})", re.ASCII)
 _SERIAL = re.compile(r"(?P<device>/[^,]+)(,(?P<baud>[1-9]\d{3,6}))?", re.ASCII)
@@ -26,7 +27,6 @@ _DEFAULT_BAUD = 115200
 _CONNECT_TIMEOUT_S = 2.0
 _READ_BYTES = 65535
 _MAX_UDP_PEERS = 8
-_MAVLINK_STARTS = (b"\xfd", b"\xfe")
 _MAX_TCP_BACKLOG_MS = 500
 _TCP_BUFFER_BYTES = 16384
 _MAX_SERIAL_BACKLOG_S = 0.2
@@ -110,7 +110,7 @@ class UdpOut(_Socket):
 
 
 class _UdpIn(_Socket):
-    """Answers whoever has spoken MAVLink."""
+    """Hears and answers whoever has sent a whole MAVLink packet."""
 
     def _open(self, address: tuple[str, int]) -> None:
         self._peers: tuple[tuple[str, int], ...] = ()
@@ -120,9 +120,10 @@ class _UdpIn(_Socket):
     def read(self) -> bytes:
         with suppress(BlockingIOError):
             data, sender = self._socket.recvfrom(_READ_BYTES)
-            if data.startswith(_MAVLINK_STARTS):
+            # Noise must not take the autopilot's place among those who are answered.
+            if sender in self._peers or Reader().feed(data):
                 self._peers = (*(peer for peer in self._peers if peer != sender), sender)[-_MAX_UDP_PEERS:]
-            return data
+                return data
         return b""
 
     def write(self, data: bytes) -> None:

@@ -36,7 +36,7 @@ class Station:
         self._pick: tuple[Pick, int] | None = None
         self._stopped_s = -math.inf
 
-    def hear(self, said: tunnel.Said | None, now_s: float) -> None:
+    def hear(self, said: tunnel.Said, now_s: float) -> None:
         """A request is repeated until its answer is final, and each repeat is answered."""
         if isinstance(said, Hello):
             self._hello, self._asked_s = said, now_s
