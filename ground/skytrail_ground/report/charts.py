@@ -11,7 +11,7 @@ from skytrail_ground.report.drawing import Axis, Chart
 from skytrail_ground.report.run_view import SPEED_COLOURS, RunView
 from skytrail_ground.sports.results import Analysis
 
-_BAND = "The band is two standard deviations."
+_BAND = "The truth is in the pale band 19 times in 20."
 
 
 def charts(view: RunView, analysis: Analysis) -> list[Chart]:
@@ -28,7 +28,14 @@ def charts(view: RunView, analysis: Analysis) -> list[Chart]:
 def _against_time(
     view: RunView, title: str, axis: Axis, y: Floats, sigma: Floats | None, caption: str
 ) -> Chart:
-    chart = Chart(title, Axis.round("Seconds into the run", view.time_s, margin=0), axis, caption)
+    along_top = (
+        ""
+        if not view.events
+        else ", with hits along the top"
+        if view.result.hits
+        else ", with gates along the top"
+    )
+    chart = Chart(title, Axis.round(f"Seconds into the run{along_top}", view.time_s, margin=0), axis, caption)
     if sigma is not None:
         chart.band(view.time_s, y, sigma)
     chart.line(view.time_s, y)
@@ -72,7 +79,7 @@ def _height(view: RunView, analysis: Analysis) -> Chart | None:
 
 
 def _uncertainty(view: RunView) -> Chart:
-    caption = "One standard deviation of the position. Where the line breaks, the athlete was not seen."
+    caption = "How far out the position may be. Where the line breaks, the athlete was not seen."
     return _against_time(
         view, "Uncertainty", Axis.round("m", view.sigma_m, np.zeros(1)), view.sigma_m, None, caption
     )

@@ -18,7 +18,9 @@ class Sport(Enum):
 
 @app.command()
 def report(
-    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="What `skytrail fuse` wrote.")] = None,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="DIR", help="What fuse or track-all wrote.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Where to write.", show_default="DIR")
     ] = None,
@@ -38,6 +40,21 @@ def report(
     gate_model: Annotated[
         Path | None, typer.Option(metavar="MODEL", help="Find the gates in the videos with this detector.")
     ] = None,
+    corners: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y,X,Y,X,Y,X,Y",
+            help="For track-all's folder: a rectangle on the ground, in order round it, in the first frame.",
+        ),
+    ] = None,
+    size: Annotated[
+        str | None,
+        typer.Option(metavar="LENGTHxWIDTH", help="That rectangle in metres, with its first side first."),
+    ] = None,
+    names: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A team's names, as id,name. Tracks of one name are one athlete."),
+    ] = None,
     video: Annotated[bool, typer.Option(help="Cut a clip of each run, which takes most of the time.")] = True,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an earlier report.")] = False,
 ) -> None:
@@ -45,9 +62,10 @@ def report(
     from rich.console import Console
 
     with needs_extra("ground"):
+        from skytrail.team.pitch import Pitch
         from skytrail_ground.report.write import write_report
 
-    with Console(stderr=True).status("Analysing the runs") as status:
+    with Console(stderr=True).status("Analysing") as status:
         path = write_report(
             folder,
             out,
@@ -56,6 +74,8 @@ def report(
             taps=taps or (),
             gate_model=gate_model,
             against=against,
+            pitch=Pitch.parse(corners, size),
+            names=names,
             video=video,
             overwrite=overwrite,
             clip_done=lambda done, total: status.update(f"Cut {done} of {total} clips"),

@@ -42,12 +42,14 @@ def runs_table(views: list[RunView], timed: tuple[str, str] | None) -> Table:
         run = view.result.run
         cells = {"Run": Cell(run.name, kind="name"), **headline(view)}
         if run.id in references:
-            cells["Behind, s"] = Cell("reference")
+            cells["Behind, s"] = Cell("0.00")
         rows.append(Row(cells, run_id=run.id))
     caption = f"Course time is from {timed[0]} to {timed[1]}." if timed else ""
+    if reference := next((view.reference for view in views if view.reference), None):
+        caption += f" Everyone is compared with {reference.result.run.name}."
     if any(_is_part(view) for view in views):
         caption += " A time in brackets is for only a part of the course, which both runs were seen on."
-    return Table("Runs", rows, caption)
+    return Table("Runs", rows, caption + " The other figures are of the whole run, with its start and stop.")
 
 
 def _is_part(view: RunView) -> bool:
@@ -81,7 +83,7 @@ def headline(view: RunView) -> dict[str, Cell | None]:
         "Unsure": Cell(str(poles.count("unknown"))) if "unknown" in poles else None,
         "Hits": Cell(str(len(result.hits))) if result.hits else None,
         "Highest, m": _cell(max(heights), 2) if heights else None,
-        "Lasts, s": Cell(f"{summary.duration_s:.1f}"),
+        "Duration, s": Cell(f"{summary.duration_s:.1f}"),
         "Not seen, s": Cell(f"{summary.unseen_s:.1f}") if summary.unseen_s > 0 else None,
     }
 
@@ -109,7 +111,7 @@ def _hits(view: RunView) -> Table:
         )
         for hit in view.result.hits
     ]
-    caption = "From a ballistic fit of the middle of the body."
+    caption = "Of the middle of the body, from the arc that fits its flight."
     if any(hit.spin_deg for hit in view.result.hits):
         caption += (
             " Spin is about the body's long axis, from the joints. The trick is its nearest 180 once the"
@@ -157,7 +159,7 @@ def _sectors(view: RunView) -> Table:
         return Table("", [])
     starts = comparison.course_m.searchsorted([sector.start_m for sector in comparison.sectors])
     rows = list(map(row, comparison.sectors, comparison.time_s.take(starts, mode="clip").tolist()))
-    caption = "Red and green mark differences of over two standard deviations."
+    caption = "Red and green mark differences too large to be errors of measurement."
     return Table(f"Won and lost against {view.reference.result.run.name}", rows, caption)
 
 

@@ -12,21 +12,22 @@ from typing import Any
 import numpy as np
 
 from skytrail.arrays import Floats
-from skytrail.results import whole_file
 from skytrail_ground.fusion.text import one_line, spreadsheet_safe
 from skytrail_ground.sports.results import Analysis, Comparison, Gate, Measure, RunAnalysis
 
-NAMES = tuple(
+_OF_RUNS = tuple(
     f"{name}.csv"
     for name in ("totals", "motion", "turns", "gates", "splits", "comparison", "sectors", "hits")
 )
+_ATHLETES = "athletes.csv"
+NAMES = (*_OF_RUNS, _ATHLETES)
 
 _METRES = re.compile(r"_m(?=_|$)")
 _Row = dict[str, Any]
 
 
 def write_tables(folder: Path, analysis: Analysis) -> None:
-    """A table with no rows is not written, and an earlier one of its name is removed."""
+    """A table with no rows is not written."""
     runs, comparisons = analysis.runs, analysis.comparisons
 
     def each(kind: str) -> list[_Row]:
@@ -42,21 +43,23 @@ def write_tables(folder: Path, analysis: Analysis) -> None:
         _rows([_pair(one) | _cells(sector) for one in comparisons for sector in one.sectors]),
         _rows(each("hits")),
     ]
-    for name, lines in zip(NAMES, tables, strict=True):
-        if (header := next(lines, None)) is None:
-            (folder / name).unlink(missing_ok=True)
-            continue
-        # Without the byte-order mark, Excel garbles names with accents.
-        with (
-            whole_file(folder / name) as partial,
-            partial.open("w", encoding="utf-8-sig", newline="") as file,
-        ):
-            file.write(
-                header
-                if analysis.frame.scale_known
-                else ",".join(_METRES.sub("_units", cell) for cell in header.split(","))
-            )
-            file.writelines(lines)
+    for name, lines in zip(_OF_RUNS, tables, strict=True):
+        _write(folder / name, lines, scale_known=analysis.frame.scale_known)
+
+
+def write_athletes(folder: Path, rows: Sequence[_Row]) -> None:
+    _write(folder / _ATHLETES, _rows(rows), scale_known=True)
+
+
+def _write(path: Path, lines: Iterator[str], *, scale_known: bool) -> None:
+    if (header := next(lines, None)) is None:
+        return
+    if not scale_known:
+        header = ",".join(_METRES.sub("_units", cell) for cell in header.split(","))
+    # Without the byte-order mark, Excel garbles names with accents.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        file.write(header)
+        file.writelines(lines)
 
 
 def _run(result: RunAnalysis) -> _Row:

@@ -1,5 +1,6 @@
 """A short fused day whose videos show the athlete as a green dot, and one unsurveyed pole as a blue one."""
 
+import re
 from dataclasses import replace
 
 import cv2
@@ -56,3 +57,9 @@ def dot(image, channel):
     """The middle of the dot of one pure colour, as shares of the picture's width and height."""
     rows, columns = np.nonzero(image[..., channel].astype(int) * 2 - image.sum(axis=2, dtype=int) > 150)
     return (columns.mean() + 0.5) / image.shape[1], (rows.mean() + 0.5) / image.shape[0]
+
+
+def words(path):
+    """What a reader sees."""
+    shown = re.sub(r"<(script|style).*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
+    return " ".join(re.sub(r"<[^>]*>", " ", shown).split())

@@ -109,6 +109,12 @@ def test_links_lead_to_the_next_run_and_back_to_the_list(page):
     expect(page.locator("nav tr.current")).to_contain_text("Run 2")
 
 
+def test_the_runs_sort_by_a_figure_with_its_error(page):
+    for heading, last in (("Duration", days.HOSTILE), ("Top speed", "Run 2")):
+        page.get_by_role("button", name=heading).tap()
+        assert page.locator("nav a").last.text_content() == last
+
+
 def test_a_tapped_pole_is_found_where_it_stands(page, day, tmp_path):
     page.evaluate("player.seek(4.05)")
     settle(page)

@@ -13,7 +13,9 @@ from skytrail_ground.report.drawing import Axis, Chart
 from skytrail_ground.report.run_view import SpeedScale
 from skytrail_ground.report.write import write_report
 from skytrail_ground.sports.analysis import analyse
+from tests.faults import cut_off, faults, results_in
 from tests.ground.report import days
+from tests.ground.report.days import words
 from tests.ground.sports import lines
 
 
@@ -27,12 +29,6 @@ def day(filmed, tmp_path):
     return shutil.copytree(filmed.parent, tmp_path / "day") / "fused"
 
 
-def words(path):
-    """What a reader sees."""
-    shown = re.sub(r"<(script|style).*?</\1>", "", path.read_text(encoding="utf-8"), flags=re.DOTALL)
-    return " ".join(re.sub(r"<[^>]*>", " ", shown).split())
-
-
 def test_the_command_writes_a_page_and_tables_and_keeps_them(day, run_skytrail):
     result = run_skytrail("report", day, "--against", "2", "--no-video")
     assert (result.returncode, result.stderr) == (0, "")
@@ -44,6 +40,17 @@ def test_the_command_writes_a_page_and_tables_and_keeps_them(day, run_skytrail):
     with pytest.raises(SkytrailError, match="Nobody"):
         write_report(day, against="Nobody", overwrite=True)
     assert "Time behind Run 2" in words(day / "report.html")
+
+
+@faults
+@pytest.mark.parametrize("at_bytes", [5000, 1_000_000], ids=["in a clip", "in the page"])
+def test_a_fault_leaves_the_earlier_report_and_no_part_of_a_clip(day, kill, at_bytes):
+    write_report(day, video=False)
+    before = results_in(day)
+    cut_off("report", day, "--against", "2", "--overwrite", at_bytes=at_bytes, kill=kill)
+    after = results_in(day)
+    assert {name: after.pop(name) for name in before} == before
+    assert sorted(name.split(".")[-1] for name in after) == ([] if at_bytes == 5000 else ["json", "mp4"])
 
 
 def test_a_folder_that_fuse_did_not_write_is_named(tmp_path):
@@ -115,7 +122,7 @@ def test_time_behind_leaves_out_the_run_out_and_says_when_it_is_of_a_part(tmp_pa
     text = words(write_report(tmp_path, against="1"))
     assert re.search(r"Run 2 13\.3\d ±\S+ \+0\.00 ", text)
     assert re.search(r"Run 3 \(\+0\.00\) .*? 5 of 9 4 ", text)
-    assert "Course time is from gate01 to gate09. A time in brackets" in text
+    assert "Course time is from gate01 to gate09. Everyone is compared with Run 1. A time in brackets" in text
 
 
 def test_without_a_scale_nothing_is_in_metres(tmp_path):

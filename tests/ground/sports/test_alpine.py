@@ -221,7 +221,6 @@ def test_scraps_of_a_run_give_a_result(rows, tmp_path):
 def test_tables_keep_names_as_text_and_unknowns_empty(tmp_path):
     fused = fused_of(without(weave(), 3.8, 4.6), weave(), marks=poles())
     fused.runs[0] = replace(fused.runs[0], name='=Zoë, "nan"')
-    (tmp_path / "hits.csv").write_text("from an earlier report")
     write_tables(tmp_path, analyse(fused))
 
     def table(name):

@@ -1,4 +1,3 @@
-"use strict";
 const byId = (id) => document.getElementById(id);
 const day = JSON.parse(byId("day").textContent);
 const FRAME_S = 1 / 30;

@@ -38,7 +38,9 @@ class Scene {
       scene.aspectratio[axis] = (2 * (range[1] - range[0])) / size;
     });
     const bearing = Math.atan2(line.y.at(-1) - line.y[0], line.x.at(-1) - line.x[0]) - 0.75;
-    scene.camera = { eye: { x: 2.3 * Math.cos(bearing), y: 2.3 * Math.sin(bearing), z: 1.1 }, center: { z: -0.35 } };
+    // The view is fitted to the height, so a narrow one would cut off the ends of the run.
+    const back = Math.max((1.15 * byId("scene").clientHeight) / byId("scene").clientWidth, 1) || 1;
+    scene.camera = { eye: { x: 2.3 * back * Math.cos(bearing), y: 2.3 * back * Math.sin(bearing), z: 1.1 * back }, center: { z: -0.35 } };
     return scene;
   }
 

@@ -1,5 +1,5 @@
 
-/** Gates tapped in a clip, traced back to the pixels of the camera's own video. */
+/** Gates or lips tapped in a clip, traced back to the pixels of the camera's own video. */
 class Taps {
   constructor() {
     this.taps = day.taps;
@@ -22,7 +22,7 @@ class Taps {
   add(across, down) {
     if (!this.frame) return;
     const { camera, video, time_s, x, y, width, height } = this.frame;
-    this.taps.push({ camera, video, time_s, x: x + across * width, y: y + down * height });
+    this.taps.push({ kind: day.tapKind, camera, video, time_s, x: x + across * width, y: y + down * height });
     this.draw();
   }
 

@@ -46,7 +46,7 @@ function showRun() {
   const { line, reference, clip } = dataOf(shown);
   shown.querySelector(".stage").append(byId("player"));
   byId("screen").hidden = !clip;
-  byId("mark").hidden = !(clip && day.hasGates);
+  byId("mark").hidden = !clip;
   byId("marking").hidden = !(clip && pressed("mark"));
   byId("position").max = line.time.at(-1);
   player.load(shown.querySelector("source")?.getAttribute("src"), line.time.at(-1));

@@ -1,29 +1,26 @@
-"""Fills the page's template."""
+"""The page of a day's runs."""
 
-import base64
-import hashlib
 from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from skytrail.arrays import Floats
 from skytrail_ground.report import clips as clip_files
 from skytrail_ground.report.charts import charts
 from skytrail_ground.report.clips import Clip
-from skytrail_ground.report.drawing import SIDE, drawn_rows
+from skytrail_ground.report.drawing import drawn_rows
 from skytrail_ground.report.run_view import SPEED_COLOURS, RunView
 from skytrail_ground.report.tables import headline, run_tables, runs_table
+from skytrail_ground.report.template import asset, data_address, render
 from skytrail_ground.sports.results import Analysis
 from skytrail_ground.sports.taps import Tap
 
-_ASSETS = files("skytrail_ground.report") / "assets"
-_SCRIPTS = ("player.js", "scene.js", "taps.js", "page.js")
+_SCRIPTS = ("sort.js", "player.js", "scene.js", "taps.js", "runs.js")
 
 
-def page(
+def runs_page(
     title: str,
     analysis: Analysis,
     notes: list[str],
@@ -34,13 +31,10 @@ def page(
 ) -> Iterator[str]:
     """In pieces, so that no more than one clip is in memory."""
     views = RunView.all_of(analysis)
-    scripts = [(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")]
-    scripts.append("".join((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS))
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.from_string((_ASSETS / "report.html").read_text("utf-8")).generate(
+    plotly = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
+    return render(
+        "runs.html",
+        [plotly, "".join(map(asset, _SCRIPTS))],
         title=title,
         sport=analysis.sport,
         notes=notes,
@@ -48,11 +42,7 @@ def page(
         sections=(_section(view, analysis, clips.get(view.result.run.id), embedded) for view in views),
         scale=views[0].scale,
         colours=SPEED_COLOURS,
-        side=SIDE,
         day=_day(analysis, views[0], taps),
-        style=(_ASSETS / "report.css").read_text("utf-8"),
-        scripts=scripts,
-        hashes=[_base64(hashlib.sha256(script.encode()).digest()) for script in scripts],
     )
 
 
@@ -60,7 +50,7 @@ def _section(view: RunView, analysis: Analysis, clip: Clip | None, embedded: boo
     video = None
     if clip:
         linked = f"{clip_files.FOLDER}/{clip.path.name}"
-        video = "data:video/mp4;base64," + _base64(clip.path.read_bytes()) if embedded else linked
+        video = data_address("video/mp4", clip.path.read_bytes()) if embedded else linked
     drawn = charts(view, analysis)
     return {
         "run": view.result.run,
@@ -104,14 +94,10 @@ def _day(analysis: Analysis, view: RunView, taps: list[Tap]) -> dict[str, Any]:
         "colours": SPEED_COLOURS,
         "gates": [[gate.name, *_numbers(gate.position_enu_m)] for gate in analysis.gates],
         "lips": [[_numbers(axis) for axis in lip_m.T] for lip_m in lips_m],
-        "hasGates": analysis.sport == "alpine",
+        "tapKind": "lip" if analysis.sport == "halfpipe" else "gate",
         "taps": [tap.model_dump(mode="json", exclude_none=True) for tap in taps],
     }
 
 
 def _numbers(values: Floats) -> list[float | None]:
     return [round(value, 3) if np.isfinite(value) else None for value in values.tolist()]
-
-
-def _base64(content: bytes) -> str:
-    return base64.b64encode(content).decode()
