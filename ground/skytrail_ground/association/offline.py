@@ -1,45 +1,92 @@
 """Offline tracking of one camera's detections: track both ways, cut where in doubt, rejoin, and fill."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from skytrail.arrays import Floats, Indices
 from skytrail.team.recording import Detections
 from skytrail.team.settings import TeamSettings, record
+from skytrail_ground.association.clues import Clue
 from skytrail_ground.association.flow import Links, Nodes, path_numbers, shortest_paths_in_batches
+from skytrail_ground.association.gaps import filled
+from skytrail_ground.association.identity import Testimony
 from skytrail_ground.association.links import LINKS_EACH, weigh_links
+from skytrail_ground.association.meetings import closest_moments, find_meetings
 from skytrail_ground.association.pieces import Pass, Pieces, cut, online_pass
 from skytrail_ground.association.settings import LinkSettings
 
-COLUMNS = ("frame", "id", "x", "y", "w", "h", "score", "detection")
-"""`detection` is the row that the box was smoothed from, or -1 where it fills a gap."""
-
 _BATCH_S = 120.0
+_ROUNDS = 5
+"""Each carries looks past one more meeting."""
 _OPEN_S, _OPEN_SHARE = 0.5, 0.3
 """This near the recording's start or end, a track begins or ends for as little as this share of the cost."""
 _SCORE_RANGE = (0.02, 0.9)
 
 
+class Pictured(NamedTuple):
+    """What a video tells of each detection, beyond its box and score."""
+
+    filmed_boxes: Floats
+    """Before the camera's motion was taken out."""
+    clues: Sequence[Clue] = ()
+    reality: Floats | float = 0.0
+    """The evidence that it is an athlete."""
+
+
 def track_offline(
-    detections: Detections, settings: TeamSettings | None = None, linking: LinkSettings | None = None
+    detections: Detections,
+    settings: TeamSettings | None = None,
+    linking: LinkSettings | None = None,
+    pictured: Pictured | None = None,
 ) -> Floats:
-    """Rows of COLUMNS, in order of frame and id."""
+    """Rows of `gaps.COLUMNS`, in order of frame and id."""
     forward, backward = (
         online_pass(detections, settings or TeamSettings(), backwards=way) for way in (False, True)
     )
-    return link(detections, forward, backward, linking or LinkSettings())
+    return link(detections, forward, backward, linking or LinkSettings(), pictured)
 
 
-def link(detections: Detections, forward: Pass, backward: Pass, settings: LinkSettings) -> Floats:
+def link(
+    detections: Detections,
+    forward: Pass,
+    backward: Pass,
+    settings: LinkSettings,
+    pictured: Pictured | None = None,
+) -> Floats:
+    filmed_boxes, clues, reality = pictured or Pictured(detections.boxes)
     # One filter lags as the other leads, so their mean is a smoother.
     boxes = (forward.states[:, :4] + backward.states[:, :4]) / 2
+    rejoin = partial(_rejoin, detections, reality, settings, _scatter(detections.boxes, boxes))
     pieces = cut(detections, forward, backward, settings)
-    athletes = rejoin(detections, pieces, settings, _scatter(detections.boxes, boxes))
+    athletes = path_numbers(rejoin(pieces, None))
+    if clues:
+        # Clues say who is who, and not who is real: a signpost always looks like itself.
+        is_real = np.zeros(len(boxes), bool)
+        is_real[pieces.rows] = athletes.repeat(np.diff(pieces.starts)) >= 0
+        meetings = find_meetings(detections.frames, boxes, is_real)
+        doubted = closest_moments(meetings, pieces.rows, pieces.starts, settings.meeting_overlap)
+        pieces = cut(detections, forward, backward, settings, is_real, doubted)
+        testimony = Testimony(clues, detections, pieces, meetings.hidden, settings)
+        for _ in range(_ROUNDS):
+            following = rejoin(pieces, testimony)
+            testimony.recall(following)
+        athletes = testimony.reunited(path_numbers(following))
     ids = athletes.repeat(np.diff(pieces.starts))
-    return filled(detections, boxes, pieces.rows[ids >= 0], ids[ids >= 0], settings.fill_s)
+    return filled(detections, boxes, pieces.rows[ids >= 0], ids[ids >= 0], filmed_boxes, settings)
 
 
-def rejoin(detections: Detections, pieces: Pieces, settings: LinkSettings, scatter: float) -> Indices:
-    """Each piece's athlete, from 0, or -1 for a false one."""
+def _rejoin(
+    detections: Detections,
+    reality: Floats | float,
+    settings: LinkSettings,
+    scatter: float,
+    pieces: Pieces,
+    testimony: Testimony | None,
+) -> Indices:
+    """The piece that follows each, as `flow.shortest_paths` gives it."""
     by_time = pieces.heads["time_s"].argsort(kind="stable")
     heads, values = pieces.heads[by_time], record(settings)
     earliest = heads["time_s"].searchsorted(pieces.tails["time_s"], "right")
@@ -48,45 +95,24 @@ def rejoin(detections: Detections, pieces: Pieces, settings: LinkSettings, scatt
         chosen, evidence = weigh_links(
             pieces.tails[first:stop], heads, earliest[first:stop], values, 1 / detections.fps, scatter
         )
+        # Or a chain of faint detections would be kept for the sake of its links.
+        evidence -= (evidence.max(axis=1, keepdims=True) - settings.most_link_gain).clip(0)
         found = np.flatnonzero(np.isfinite(evidence))
         sources, targets = first + found // LINKS_EACH, by_time[chosen.ravel()[found]]
-        return Links(sources, targets, -evidence.ravel()[found])
+        told = testimony.of_links(sources, targets) if testimony else 0
+        return Links(sources, targets, -evidence.ravel()[found] - told)
 
-    nodes, ends_s = _nodes(detections, pieces, settings), np.ascontiguousarray(pieces.tails["time_s"])
-    return path_numbers(
-        shortest_paths_in_batches(nodes, ends_s, links_from, _BATCH_S, 3 * settings.longest_gap_s)
+    nodes, ends_s = (
+        _nodes(detections, reality, pieces, settings),
+        np.ascontiguousarray(pieces.tails["time_s"]),
     )
+    return shortest_paths_in_batches(nodes, ends_s, links_from, _BATCH_S, 3 * settings.longest_gap_s)
 
 
-def filled(detections: Detections, boxes: Floats, rows: Indices, ids: Indices, fill_s: float) -> Floats:
-    """The table of these detections, with each athlete's short gaps bridged by straight lines."""
-    order = np.lexsort((rows, ids))
-    rows, ids = rows[order], ids[order]
-    steps = np.diff(detections.frames[rows], append=0)
-    steps[(np.diff(ids, append=-1) != 0) | (steps > fill_s * detections.fps)] = 1
-    before = np.arange(len(rows)).repeat(steps)
-    into = np.arange(len(before)) - (steps.cumsum() - steps)[before]
-    order = (detections.frames[rows][before] + into).argsort(kind="stable")
-    before, into = before[order], into[order]
-
-    table = np.empty((len(before), len(COLUMNS)))
-    table[:, 0], table[:, 1] = detections.frames[rows][before] + into, ids[before] + 1
-    table[:, 2:6], table[:, 6], table[:, 7] = (
-        boxes[rows[before]],
-        detections.scores[rows[before]],
-        rows[before],
-    )
-    gaps = np.flatnonzero(into)
-    share = (into[gaps] / steps[before[gaps]])[:, None]
-    table[gaps, 2:6] += share * (boxes[rows[before[gaps] + 1]] - table[gaps, 2:6])
-    table[gaps, 6:] = 0, -1
-    return table
-
-
-def _nodes(detections: Detections, pieces: Pieces, settings: LinkSettings) -> Nodes:
-    scores = np.append(detections.scores[pieces.rows], settings.even_score).clip(*_SCORE_RANGE)
+def _nodes(detections: Detections, reality: Floats | float, pieces: Pieces, settings: LinkSettings) -> Nodes:
+    scores = np.append(detections.scores, settings.even_score).clip(*_SCORE_RANGE)
     odds = np.log(scores / (1 - scores))
-    totals = np.append(0, (odds[:-1] - odds[-1]).cumsum())[pieces.starts]
+    totals = np.append(0, (odds[:-1] - odds[-1] + reality)[pieces.rows].cumsum())[pieces.starts]
 
     def opening(from_edge_s: Floats) -> Floats:
         return settings.entry_cost * np.minimum(_OPEN_SHARE + from_edge_s / _OPEN_S, 1)

@@ -47,12 +47,14 @@ class Pieces:
     heads: Records
     tails: Records
 
+    @property
+    def tips(self) -> tuple[Records, Records]:
+        return self.heads, self.tails
+
 
 def online_pass(detections: Detections, settings: TeamSettings, *, backwards: bool) -> Pass:
-    ids, states = (
-        np.zeros(len(detections.frames), np.int64),
-        np.zeros((len(detections.frames), 6), np.float32),
-    )
+    count = len(detections.frames)
+    ids, states = np.zeros(count, np.int64), np.zeros((count, 6), np.float32)
     states[:, :4] = detections.boxes
     for table, _ in track_recording(detections, settings, backwards=backwards):
         seen = table[table[:, _DETECTION] >= 0]
@@ -65,11 +67,22 @@ def online_pass(detections: Detections, settings: TeamSettings, *, backwards: bo
     return Pass(ids > 0, beyond, states)
 
 
-def cut(detections: Detections, forward: Pass, backward: Pass, settings: LinkSettings) -> Pieces:
+def cut(
+    detections: Detections,
+    forward: Pass,
+    backward: Pass,
+    settings: LinkSettings,
+    is_used: NDArray[np.bool_] | None = None,
+    doubted: Indices | None = None,
+) -> Pieces:
+    """A second cut keeps some of the first one's pieces, and also ends one at each `doubted` detection."""
     time_s, after = detections.frames / detections.fps, forward.beyond
     is_sure = (after != END) & (backward.beyond[after] == np.arange(len(after)))
     is_sure &= time_s[after] - time_s <= max(settings.sure_gap_s, 1.5 / detections.fps)
-    is_used = forward.is_tracked | backward.is_tracked | (detections.scores > settings.even_score)
+    if doubted is not None:
+        is_sure[doubted] = False
+    if is_used is None:
+        is_used = forward.is_tracked | backward.is_tracked | (detections.scores > settings.even_score)
     following = np.where(is_used, np.where(is_sure, after, END), UNUSED)
 
     numbers, lasts = path_numbers(following), np.flatnonzero(following == END)

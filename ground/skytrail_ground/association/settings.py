@@ -8,8 +8,9 @@ class LinkSettings(Table):
     sure_gap_s: Positive = 0.17
     """A track is cut at any longer gap, even where both passes bridged it alike."""
     longest_gap_s: Positive = 11.0
-    fill_s: Weight = 1.1
-    """Gaps up to this long are filled."""
+    fill_s: Weight = 2.0
+    edge_fill_s: Weight = 0.5
+    """The longest gap that is filled within the picture, and at its edge, where the athlete may leave."""
 
     entry_cost: Positive = 18.0
     """To begin or end a track, away from the recording's ends."""
@@ -19,6 +20,7 @@ class LinkSettings(Table):
     """How many independent scores a second's detections amount to."""
 
     base_evidence: Weight = 1.2
+    most_link_gain: Weight = 1.0
     pass_evidence: Weight = 1.3
     """For each of the two passes that made the link."""
     near_pass_evidence: Weight = 2.8
@@ -57,3 +59,9 @@ class LinkSettings(Table):
     feet_drift: Positive = 0.033
     score_change_weight: Weight = 4.2
     score_s: Positive = 0.81
+
+    clue_weight: Weight = 1.5
+    meeting_overlap: Share = 0.25
+    """Where there are clues, tracks are also cut wherever two have this IoU."""
+    return_cost: Weight = 3.0
+    """The evidence that a personal clue must give, for someone to be known again after any absence."""

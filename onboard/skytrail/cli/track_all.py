@@ -15,10 +15,11 @@ app = typer.Typer(add_completion=False)
 def track_all(
     out: options.OutOption,
     source: Annotated[
-        str | None, typer.Argument(metavar="VIDEO", help="A video file or a folder of images.")
+        Path | None, typer.Argument(metavar="VIDEO", help="A video file or a folder of images.")
     ] = None,
     detections: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Boxes in MOTChallenge's form, in place of a video.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Boxes in MOTChallenge's form, in place of the detector's."),
     ] = None,
     fps: Annotated[
         float | None, typer.Option(help="Frames a second of the detections or the images.")
@@ -27,16 +28,57 @@ def track_all(
         bool,
         typer.Option("--offline", help="Link the whole recording at once, which keeps identities better."),
     ] = False,
+    sport: Annotated[
+        str | None, typer.Option(metavar="S", help="alpine, halfpipe, team, swimming, or a profile's file.")
+    ] = None,
+    scenes: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE|model",
+            help="Give everyone the regime of the frame's scene, from labels or the model's scene head.",
+        ),
+    ] = None,
+    corners: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y,...", help="The four corners of the pitch or pool in the first frame, in order."
+        ),
+    ] = None,
+    size: Annotated[
+        str | None,
+        typer.Option(metavar="LxW", help="Its sides in metres, from the first corner to the second first."),
+    ] = None,
     model: options.ModelOption = None,
     engine: options.EngineOption = None,
+    no_pose: Annotated[
+        bool, typer.Option("--no-pose", help="Link a video without poses, which is quicker.")
+    ] = False,
+    pose_model: Annotated[Path | None, typer.Option(metavar="M", help="Without it, yolov8n-pose.")] = None,
+    number_model: Annotated[
+        Path | None, typer.Option(metavar="ONNX", help="A model that reads shirt or bib numbers.")
+    ] = None,
+    reid_model: Annotated[
+        Path | None, typer.Option(metavar="ONNX", help="A re-identification model.")
+    ] = None,
+    video: options.VideoOption = False,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in DIR.")] = False,
 ) -> None:
     """Track every athlete, and write tracks.txt and summary.json."""
-    from skytrail.cli import track_all_run as run
+    if source is None and detections is None:
+        raise SkytrailError("give a video, --detections, or both")
+    if detections and (model or scenes == "model"):
+        raise SkytrailError("--detections takes the place of the model; give one or the other")
+    if source is None and (video or engine):
+        raise SkytrailError("--video and --engine need a VIDEO")
+    if (pose_model or number_model or reid_model) and not (source and offline):
+        raise SkytrailError("--pose-model, --number-model and --reid-model need a VIDEO and --offline")
+    if no_pose and pose_model:
+        raise SkytrailError("give --no-pose or --pose-model, not both")
 
-    if source is not None and detections is None:
-        print(run.from_video(source, fps, model, engine, out, offline=offline, overwrite=overwrite))
-    elif detections is not None and source is None and model is None and engine is None:
-        print(run.from_detections(detections, fps, out, offline=offline, overwrite=overwrite))
-    else:
-        raise SkytrailError("give either a video, with --model if need be, or --detections")
+    from skytrail.cli.track_all_run import run
+    from skytrail.team.job import Job, Models
+    from skytrail.team.pitch import Pitch
+
+    models = Models(model, engine, not no_pose, pose_model, number_model, reid_model)
+    job = Job(source, detections, fps, offline, sport, scenes, Pitch.parse(corners, size), models, video)
+    raise typer.Exit(run(job, out, overwrite=overwrite))

@@ -8,7 +8,7 @@ from skytrail.record.overlay import Overlay
 from skytrail.record.video_file import VideoFile
 from skytrail.track.target import Target
 
-_MAX_SIDE = 1920
+MAX_SIDE = 1920
 """Larger frames are shrunk: encoding 4K would take more memory than all the rest."""
 
 
@@ -21,7 +21,7 @@ class AnnotatedVideo:
         """Draw `target` on a copy of the frame, with the lines of `caption` below its state."""
         if self._overlay is None:
             height, width = frame.image.shape[:2]
-            self._overlay = Overlay(even_size(width, height, _MAX_SIDE / max(width, height)))
+            self._overlay = Overlay(even_size(width, height, MAX_SIDE / max(width, height)))
         self._file.add(self._overlay.draw(frame.image, target, caption), frame.time_s)
 
     def close(self) -> None:

@@ -8,6 +8,8 @@ from skytrail.arrays import Floats, Indices
 
 _MEMORY_S = 60.0
 """The steadied picture drifts back to the real one, so that hours of error cannot add up."""
+_SHOTS_APART_PX, _SHOT_PLACES = 5e4, 8
+"""After a cut the picture is put elsewhere, so that nobody is linked across it by their place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,18 +20,17 @@ class Steadying:
     shifts: Floats
 
     @classmethod
-    def of(cls, camera_motions: list[Floats], middle_px: Floats, fps: float) -> "Steadying":
-        """From each frame's homography, as it moves the middle of the picture."""
-        zooms, shifts, kept = (
-            np.ones(len(camera_motions)),
-            np.zeros((len(camera_motions), 2)),
-            1 - min(1 / (fps * _MEMORY_S), 1),
-        )
-        for frame, motion in enumerate(camera_motions[1:], 1):
+    def of(cls, camera_motions: Floats, middle_px: Floats, fps: float) -> "Steadying":
+        """From each frame's homography, as it moves the middle of the picture. NaN marks a cut."""
+        zooms, shifts = np.ones(len(camera_motions)), np.zeros((len(camera_motions), 2))
+        kept, is_cut = 1 - min(1 / (fps * _MEMORY_S), 1), np.isnan(camera_motions[:, 0, 0])
+        for frame in np.flatnonzero(~is_cut[1:]) + 1:
+            motion = camera_motions[frame]
             moved = motion @ (*middle_px, 1.0)
             middle = kept * ((zooms[frame - 1] - 1) * middle_px + shifts[frame - 1]) + middle_px
             zooms[frame] = zooms[frame - 1] ** kept * moved[2] / np.sqrt(abs(np.linalg.det(motion[:2, :2])))
             shifts[frame] = middle - zooms[frame] * moved[:2] / moved[2]
+        shifts[:, 0] += _SHOTS_APART_PX * (is_cut.cumsum() % _SHOT_PLACES)
         return cls(zooms, shifts)
 
     def apply(self, frames: Indices, boxes: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +10,14 @@ import numpy as np
 
 from skytrail.arrays import Floats, Image
 from skytrail.camera.frame import Frame
+from skytrail.detect.detector import EngineDetector
 from skytrail.detect.interface import Detector
 from skytrail.detect.load import load_detector
 from skytrail.detect.resolve import resolve_model
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail.geometry.window import Window, cut
+from skytrail.team.recording import Detections
 from skytrail.team.settings import TeamSettings
 from skytrail.team.tracker import TeamTracker
 from skytrail.track.appearance import describe
@@ -29,7 +31,10 @@ class Seen(NamedTuple):
     frame: Frame
     boxes: Floats
     scores: Floats
+    looks: Floats
     camera_motion: Floats
+    """The homography from the last frame, or NaN after a cut."""
+    regime: str
     tracks: Floats
     duration_s: float
 
@@ -47,20 +52,29 @@ def fitted(image: Image, size: tuple[int, int]) -> tuple[Image, float]:
     return cut(image, Window(width / 2, height / 2, width, height), size), step
 
 
-def whole_frame_detector(model: Path | None, engine: str | None, image: Image) -> Detector:
+def whole_frame_model(model: Path | None, image: Image) -> Path:
     """Weights are converted to the frame's shape. A model that is already exported keeps its own."""
-    width, height = input_size_for(image)
-    detector = load_detector(resolve_model(model, offline=False, size=(width, height)), engine=engine)
+    return resolve_model(model, offline=False, size=input_size_for(image))
+
+
+def whole_frame_detector(model: Path | None, engine: str | None, image: Image) -> EngineDetector:
+    detector = load_detector(whole_frame_model(model, image), engine=engine)
     if max(detector.input_size) < _LEAST_SIDE_PX:
+        size = "{}x{}".format(*input_size_for(image))
         raise SkytrailError(
-            f"{model} was exported to follow one athlete; give its .pt, or export --size {width}x{height}"
+            f"{model} was exported to follow one athlete; give its .pt, or export --size {size}"
         )
     return detector
 
 
 def track_frames(
-    frames: Iterable[Frame], detector: Detector, fps: float, settings: TeamSettings
+    frames: Iterable[Frame],
+    finder: Detector | Detections,
+    fps: float,
+    settings: TeamSettings,
+    regime_of: Callable[[Frame, bool], str] | None = None,
 ) -> Iterator[Seen]:
+    """`regime_of` is asked after detection, and told whether the frame follows a cut. "" forces no regime."""
     tracker, compensator = TeamTracker(fps, settings), None
     for frame in frames:
         start_s = time.perf_counter()
@@ -68,12 +82,26 @@ def track_frames(
         motion = compensator.step(frame.image, None, None)
         if motion.is_cut:
             tracker.forget()
-        boxes, scores = _detect(detector, frame.image)
-        looks = np.array([describe(frame.image, Box(*box)) for box in boxes.tolist()])
-        tracks = tracker.update(
-            boxes, scores, time_s=frame.time_s, looks=looks, camera_motion=motion.homography
+        boxes, scores = (
+            _given(finder, frame) if isinstance(finder, Detections) else _detect(finder, frame.image)
         )
-        yield Seen(frame, boxes, scores, motion.homography, tracks, time.perf_counter() - start_s)
+        looks = np.array([describe(frame.image, Box(*box)) for box in boxes.tolist()])
+        regime = regime_of(frame, motion.is_cut) if regime_of else ""
+        tracks = tracker.update(
+            boxes,
+            scores,
+            time_s=frame.time_s,
+            looks=looks,
+            camera_motion=motion.homography,
+            regime=regime or None,
+        )
+        motion_px = np.full((3, 3), np.nan) if motion.is_cut else motion.homography
+        yield Seen(frame, boxes, scores, looks, motion_px, regime, tracks, time.perf_counter() - start_s)
+
+
+def _given(detections: Detections, frame: Frame) -> tuple[Floats, Floats]:
+    rows = slice(*detections.frames.searchsorted([frame.number, frame.number + 1]))
+    return detections.boxes[rows], detections.scores[rows]
 
 
 def _detect(detector: Detector, image: Image) -> tuple[Floats, Floats]:

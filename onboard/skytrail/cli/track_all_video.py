@@ -1,0 +1,94 @@
+"""The part of `skytrail track-all` that plays a video."""
+
+import time
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from skytrail.camera.frame import Frame
+from skytrail.camera.sources import open_source
+from skytrail.cli.progress import progress_bar
+from skytrail.cli.signals import stop_requests
+from skytrail.detect.interface import Detector
+from skytrail.errors import SkytrailError
+from skytrail.team.film import Film
+from skytrail.team.job import FROM_MODEL, Job, Tracked, Watcher, check_scenes, linker
+from skytrail.team.mot import read_detections
+from skytrail.team.recording import Detections
+from skytrail.team.scenes import Scenes, scenes_of
+from skytrail.team.settings import TeamSettings
+from skytrail.team.video import Seen, track_frames, whole_frame_detector, whole_frame_model
+
+
+def track_video(
+    job: Job, path: Path, settings: TeamSettings, shelf: Path, claim_scenes: Callable[[], object]
+) -> Tracked:
+    """`shelf` is a folder for what is too large to hold in memory."""
+    labels = job.scene_labels(settings)
+    with open_source(path, fps=job.fps) as source:
+        if source.live or not source.fps:
+            raise SkytrailError(f"{path} is a camera, which never ends; record it first")
+        first = next(iter(source))
+        watcher: Watcher | None = linker("watcher")(shelf, job.models) if job.offline else None
+        finder, head = _finder(job, first, source.fps, settings)
+        if head:
+            claim_scenes()
+        film, start_s = Film(first.image.copy(), source.fps), time.monotonic()
+
+        def regime_of(frame: Frame, is_cut: bool) -> str:
+            if head:
+                if is_cut:
+                    head.forget()
+                film.scenes.append(head.update(frame.time_s))
+            if labels:
+                return str(labels.at(frame.number, frame.time_s - first.time_s))
+            return film.scenes[-1] if job.scenes == FROM_MODEL else ""
+
+        steps = track_frames(chain([first], source), finder, source.fps, settings, regime_of)
+        _play(steps, film, watcher, source.frame_count)
+    steps_s = np.array(film.steps_s)
+    if isinstance(finder, Detections) and finder.frames[-1] > len(steps_s) and not film.stop_reason:
+        raise SkytrailError(
+            f"{job.detections} goes on to frame {finder.frames[-1]}, but {path} has {len(steps_s)}"
+        )
+    if not watcher:
+        return Tracked(film.online_rows(), steps_s, film.fps, start_s, film)
+    linking_s, (detections, steadying) = time.monotonic(), film.steadied()
+    rows = watcher.link(detections, settings)
+    rows[:, 2:6] = steadying.undo(rows[:, 0].astype(int), rows[:, 2:6])
+    return Tracked(
+        rows, steps_s + (time.monotonic() - linking_s) / len(steps_s), film.fps, start_s, film, watcher
+    )
+
+
+def _finder(
+    job: Job, first: Frame, fps: float, settings: TeamSettings
+) -> tuple[Detector | Detections, Scenes | None]:
+    if job.detections:
+        return read_detections(job.detections, fps), None
+    detector = whole_frame_detector(job.models.detector, job.models.engine, first.image)
+    head = scenes_of(detector, whole_frame_model(job.models.detector, first.image))
+    if job.scenes == FROM_MODEL:
+        if head is None:
+            raise SkytrailError("the model has no scene head; `skytrail train` fits one")
+        check_scenes(head.names, settings)
+    return detector, head
+
+
+def _play(steps: Iterator[Seen], film: Film, watcher: Watcher | None, frame_count: int | None) -> None:
+    with progress_bar(frame_count) as show, stop_requests() as signals:
+        try:
+            for seen in steps:
+                start_s = time.perf_counter()
+                if watcher:
+                    watcher.see(seen)
+                film.add(seen, seen.duration_s + time.perf_counter() - start_s)
+                show(f"{len(seen.tracks)} in sight")
+                if signals:
+                    raise SkytrailError(f"interrupted by {signals[0].name}")
+        except SkytrailError as error:
+            if not film.steps_s:
+                raise
+            film.stop_reason = str(error)
