@@ -204,12 +204,12 @@ class Loop:
         """Make the pick in the picture that was tapped, and track from there to this frame."""
         latency_s = self.setup.camera_latency_s if self.setup.live else 0.0
         try:
+            sent = self._recall.between(picture_s, frame.time_s + latency_s)
             targets = [
-                self._tracker.step(Frame(each.number, each.time_s - latency_s, each.image))
-                for each in self._recall.between(picture_s, frame.time_s + latency_s)
+                self._tracker.step(Frame(one.number, one.time_s - latency_s, one.image)) for one in sent
             ]
             targets.append(self._tracker.step(frame))
-            vouch_for(targets)
+            vouch_for(targets, sent[0].image, frame.image)
         except SkytrailError:
             self._tracker.release()
             raise

@@ -4,8 +4,10 @@ from collections import deque
 from collections.abc import Sequence
 from itertools import pairwise
 
+from skytrail.arrays import Image
 from skytrail.camera.frame import Frame
 from skytrail.errors import SkytrailError
+from skytrail.track.appearance import describe
 from skytrail.track.target import State, Target
 
 _KEPT_S, _MOST_BYTES = 2.0, 400e6
@@ -13,6 +15,7 @@ _APART_S, _SAME_PICTURE_S = 0.025, 0.03
 _STEP_S, _LONGEST_GAP_S = 0.06, 0.4
 """Between the pictures that are tracked through: the loop waits for them all, and a gap may hide a swap."""
 _CROSSING_SHARE, _SAME_PLACE_IOU = 0.25, 0.5
+_LEAST_LIKENESS, _MOST_GROWTH = 0.75, 2.2
 
 
 class Recall:
@@ -44,11 +47,14 @@ class Recall:
         return frames
 
 
-def vouch_for(targets: Sequence[Target]) -> None:
+def vouch_for(targets: Sequence[Target], first_image: Image, last_image: Image) -> None:
     """That the last is the person in the first. A lock this young knows too little to survive a crossing."""
     first, last = targets[0].box, targets[-1].box
     if not (first and last and targets[-1].state is State.TRACKING and all(each.box for each in targets)):
         raise SkytrailError("lost sight of whoever was tapped; pick again")
+    likeness = describe(first_image, first) @ describe(last_image, last)
+    if likeness < _LEAST_LIKENESS or not 1 / _MOST_GROWTH < last.area / first.area < _MOST_GROWTH:
+        raise SkytrailError("whoever was tapped no longer looks the same; pick again")
     has_met = any(
         box.overlap(other) > _CROSSING_SHARE
         for target in targets

@@ -1,21 +1,25 @@
 """Choosing the athlete: from a box, from a point, or as the most prominent person who moves."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box, Point
+from skytrail.geometry.window import Window
 from skytrail.track.people import Person
 from skytrail.track.scene import Scene
 from skytrail.track.search import TileSearch
 from skytrail.track.settings import TrackerSettings
-from skytrail.track.sightings import UPRIGHT, VIEWS
+from skytrail.track.sightings import VIEWS, View
 
 _SMALLEST_BOX_PX = 3
 _POINT_LENGTHS = (0.8, 0.45, 0.25, 0.14, 0.08, 0.045, 0.025)
 """Heights at which a person may stand under a point, as shares of the frame's shorter side."""
+_MOST_REACH, _HINT_SCORE, _MOST_HINTS = 0.6, 0.12, 3
+_SAME_IOU, _RIVAL_SHARE = 0.5, 0.4
 _SURVEY_LENGTHS = (0.42, 0.18, 0.075)
 _SURVEY_S, _SURVEY_FRAMES = 0.4, 8
 """The least time for which the frame is surveyed, so that the first person found does not win by default."""
@@ -37,29 +41,48 @@ def checked_box(scene: Scene, box: Box) -> Box:
 
 
 def person_at(scene: Scene, point: Point, settings: TrackerSettings) -> Box:
-    """The person under a point, of whatever size and lean."""
+    """The person under a point, of whatever size and lean. In doubt it refuses, which beats a wrong lock."""
     bounds = scene.bounds
     if not (0 <= point.x <= bounds.w and 0 <= point.y <= bounds.h):
         raise SkytrailError(f"the point {point.x:g},{point.y:g} lies outside the {bounds.w}x{bounds.h} frame")
-    best, best_worth = None, 0.1
     for view in VIEWS:
-        for share in _POINT_LENGTHS:
-            window = scene.eye.window(
-                point, share * min(bounds.w, bounds.h), settings.window_fill * view.zoom
-            )
-            for sighting in scene.look(window._replace(turn_rad=math.radians(view.turn_deg))):
-                box, (x, y) = sighting.box, sighting.box.centre
-                reach = max(abs(point.x - x) / box.w, abs(point.y - y) / box.h)
-                worth = sighting.score * (1 - reach) * (1.0 if view == UPRIGHT else 0.7)
-                if reach < 0.6 and not sighting.cropped and worth > best_worth:
-                    best, best_worth = box, worth
-        if best_worth > 0.25:
-            break
-    if best is None:
-        raise SkytrailError(
-            f"no person found at {point.x:g},{point.y:g}; pick the athlete with a box instead"
-        )
-    return best
+        if people := _people_under(scene, point, settings, view):
+            (best, worth), *others = people
+            if any(box.iou(best) < _SAME_IOU and its > _RIVAL_SHARE * worth for box, its in others):
+                raise SkytrailError(f"two people are at {point.x:g},{point.y:g}; pick again, or with a box")
+            return best
+    raise SkytrailError(f"no person found at {point.x:g},{point.y:g}; pick the athlete with a box instead")
+
+
+def _people_under(
+    scene: Scene, point: Point, settings: TrackerSettings, view: View
+) -> list[tuple[Box, float]]:
+    """With their worth, the most first. A window of the wrong size makes one person of a group, or of a
+    tree, so each must show again in a window that fits them."""
+
+    def under(window: Window, least_score: float) -> Iterator[tuple[Box, float]]:
+        for sighting in scene.look(window, least_score):
+            box, (x, y) = sighting.box, sighting.box.centre
+            reach = max(abs(point.x - x) / box.w, abs(point.y - y) / box.h)
+            if reach < _MOST_REACH and not sighting.cropped:
+                yield box, sighting.score * (1 - reach)
+
+    side, fill = min(scene.bounds.w, scene.bounds.h), settings.window_fill
+    windows = (scene.eye.window(point, share * side, fill * view.zoom) for share in _POINT_LENGTHS)
+    turned = (window._replace(turn_rad=math.radians(view.turn_deg)) for window in windows)
+    hints: list[Box] = []
+    for box, _ in sorted(
+        (each for one in turned for each in under(one, _HINT_SCORE)), key=lambda each: -each[1]
+    ):
+        if all(box.iou(other) < _SAME_IOU for other in hints):
+            hints.append(box)
+    people = [
+        (box, worth)
+        for hint in hints[:_MOST_HINTS]
+        for box, worth in under(scene.eye.window_on(hint, fill, settings.stretch, view), _CLEAR_SCORE)
+        if box.iou(hint) > _SAME_IOU
+    ]
+    return sorted(people, key=lambda each: -each[1])
 
 
 @dataclass

@@ -1,5 +1,8 @@
 """A tap on a picture that is a second old, through the loop and the real tracker."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -10,7 +13,10 @@ from skytrail.flight.loop import assemble
 from skytrail.flight.recall import Recall, vouch_for
 from skytrail.flight.step import Setup
 from skytrail.flight.telemetry import Order
-from skytrail.geometry.box import Point
+from skytrail.geometry.box import Box, Point
+from skytrail.track.pick import person_at
+from skytrail.track.settings import TrackerSettings
+from skytrail.track.sightings import Eye, Sighting
 from skytrail.track.target import State, Target
 from skytrail.track.tracker import Tracker
 from tests.onboard.flight.test_loop import Bench
@@ -64,10 +70,22 @@ def test_someone_who_crosses_a_moving_athlete_spoils_the_pick_but_a_starter_besi
     def passing(*xs_px):
         return [Target(1, 0.0, State.TRACKING, figure_box(x, 90), 1.0, (figure_box(108, 90),)) for x in xs_px]
 
-    vouch_for(passing(100, 101, 102))
-    vouch_for(passing(10, 40, 70))
+    def vouch(*xs_px):
+        vouch_for(passing(*xs_px), *(picture([(figure_box(x, 90), RACER)]) for x in xs_px[::2]))
+
+    vouch(100, 101, 102)
+    vouch(10, 40, 70)
     with pytest.raises(SkytrailError, match="someone crossed"):
-        vouch_for(passing(70, 100, 130))
+        vouch(70, 100, 130)
+
+
+def test_a_lock_that_ends_on_other_colours_or_another_size_is_refused():
+    box = figure_box(100, 90)
+    racer = picture([(box, RACER)])
+    for last, image in [(box, racer[..., ::-1].copy()), (box._replace(h=box.h / 3), racer)]:
+        targets = [Target(1, 0.0, State.TRACKING, each, 1.0, ()) for each in (box, last)]
+        with pytest.raises(SkytrailError, match="no longer looks the same"):
+            vouch_for(targets, racer, image)
 
 
 @pytest.mark.parametrize(("size", "rate", "kept_s"), [((1080, 1920), 30, 2), ((2160, 3840), 15, 1)])
@@ -78,3 +96,18 @@ def test_memory_and_the_catching_up_are_bounded(size, rate, kept_s):
     assert len(recall.between(5.0 - kept_s, 5.0)) == 15 * kept_s
     with pytest.raises(SkytrailError, match="too old"):
         recall.between(4.8 - kept_s, 5.0)
+
+
+@pytest.mark.parametrize(
+    ("scores", "cause"), [((0.8, 0.7), "two people"), ((0.3, 0.0), "no person"), ((0.8, 0.2), None)]
+)
+def test_a_tap_needs_one_clear_person_under_it(scores, cause):
+    boxes = figure_box(195, 180), figure_box(205, 180)
+    seen = [Sighting(box, score, None) for box, score in zip(boxes, scores, strict=True)]
+    scene = SimpleNamespace(
+        bounds=Box(0, 0, *SIZE),
+        eye=Eye(FigureDetector()),
+        look=lambda _, least: [each for each in seen if each.score >= least],
+    )
+    with pytest.raises(SkytrailError, match=cause) if cause else nullcontext():
+        assert person_at(scene, Point(200, 180), TrackerSettings()) == boxes[0]
