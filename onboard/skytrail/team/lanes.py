@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skytrail.arrays import Floats, Indices
 from skytrail.errors import SkytrailError
 from skytrail.team.laps import Course, Lap, time_laps
-from skytrail.team.pool import Places, Pool, first_from_each, locate
+from skytrail.team.pool import Places, Pool, locate
 
 __all__ = ["Pool", "Race", "swim"]
 
@@ -22,12 +22,13 @@ _STRAY = 0.8
 _BLOCK_M, _DIVE_M = 6.0, 1.5
 """Someone on a block, being above the water, may seem this far from the wall. A dive moves them on."""
 _SLACK_M, _LONGEST_GAP_S = 2.5, 20.0
+_HIDDEN_S = 1.0
 _DRIFT_STIFFNESS = 2.0
 
 
 class Race(NamedTuple):
     rows: Floats
-    """In order of frame. The id is the lane; after a cut, tracks have ids beyond the last lane."""
+    """In order of frame. The id is the lane; while the pool cannot be found, ids lie beyond the last lane."""
     laps: list[Lap]
     places: Floats
     """Rows of frame, lane and metres from the first corner's wall, where a swimmer was seen in the water."""
@@ -39,13 +40,11 @@ class _Piece(NamedTuple):
     rows: Indices
 
 
-def swim(rows: Floats, pool: Pool, fps: float, motions: Floats | None) -> Race:
-    """`rows` begin with frame, id, box and score. `motions` has each frame's homography from the one before,
-    or NaN at a cut. The pool's corners are those of the first frame."""
+def swim(rows: Floats, pool: Pool, fps: float, anchors: Floats | None) -> Race:
+    """`rows` begin with frame, id, box and score. The pool's corners are those of the first frame, and
+    `anchors` has each frame's homography to that one, or NaN."""
     rows = rows[np.lexsort((rows[:, 0], rows[:, 1]))]
-    to_first = None if motions is None else first_from_each(motions)
-    if to_first is not None and np.allclose(to_first, np.eye(3), atol=1e-9, equal_nan=False):
-        to_first = None
+    to_first = _if_moved(anchors, fps)
     is_placed = np.ones(len(rows), bool)
     if to_first is not None:
         is_placed = np.isfinite(to_first[rows[:, 0].astype(int) - 1, 0, 0])
@@ -78,12 +77,22 @@ def swim(rows: Floats, pool: Pool, fps: float, motions: Floats | None) -> Race:
     return Race(_by_frame(np.vstack([rows[ids > 0], unplaced])), laps, _by_frame(np.vstack(spots)))
 
 
+def _if_moved(anchors: Floats | None, fps: float) -> Floats | None:
+    """Someone who walks past the lens hides the pool for a moment, in which the camera is taken to stay."""
+    if anchors is None:
+        return None
+    frames = np.arange(len(anchors))
+    last_known = np.maximum.accumulate(frames * np.isfinite(anchors[:, 0, 0]))
+    held = anchors[np.where(frames - last_known <= _HIDDEN_S * fps, last_known, frames)]
+    return None if np.allclose(held, np.eye(3), atol=1e-6) else held
+
+
 def _by_frame(rows: Floats) -> Floats:
     return rows[np.lexsort((rows[:, 1], rows[:, 0]))]
 
 
 def _swims(rows: Floats, places: Places, pool: Pool, fps: float) -> NDArray[np.bool_]:
-    """Which rows show someone who moves along the lanes at a swimmer's pace, and does not walk beside them."""
+    """Which rows move along the lanes at a swimmer's pace, and do not walk beside them."""
     at, half = np.arange(len(rows)), max(round(fps * _PROOF_S / 2), 1)
     before = np.maximum(at - half, rows[:, 1].searchsorted(rows[:, 1]))
     after = np.minimum(at + half, rows[:, 1].searchsorted(rows[:, 1], "right") - 1)

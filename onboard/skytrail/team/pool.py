@@ -51,17 +51,6 @@ class Places(NamedTuple):
     stands_at_end: NDArray[np.bool_]
 
 
-def first_from_each(motions: Floats) -> Floats:
-    """From each frame's homography from the one before, that back to the first. NaN from a cut on."""
-    back = np.full(motions.shape, np.nan)
-    back[0] = np.eye(3)
-    for frame in range(1, len(motions)):
-        if not np.isfinite(motions[frame]).all():
-            break
-        back[frame] = back[frame - 1] @ np.linalg.inv(motions[frame])
-    return back
-
-
 def locate(boxes: Floats, pool: Pool, to_first: Floats | None) -> Places:
     """`to_first` has a homography for each box."""
 

@@ -12,16 +12,18 @@ ATHLETE = np.dtype(
     [
         ("id", np.int64),
         ("row", np.int64),
-        *((name, float) for name in ("unseen_s", "proof_s", "score", "length")),
+        *((name, float) for name in ("unseen_s", "proof_s", "score", "length", "past_x", "past_y")),
         ("surprise", float, 4),
     ]
 )
 """`id` is 0 until the track is proved. `row` is its detection in this frame, or -1. `surprise` is the
-sign of its last miss on each axis."""
+sign of its last miss on each axis. `past_x` and `past_y` trail its middle, which gives its pace."""
 
 COLUMNS = ("id", "x", "y", "w", "h", "score", "detection", "regime", "vx", "vy")
 """`detection` is the row that was matched, or -1 for a prediction. Velocities are in pixels a second."""
 
+_CREEP = 0.15
+"""Paces below this, in lengths a second, are much alike."""
 _CAMERA_ERROR = 0.1
 """Of how far the camera's motion moves a box."""
 
@@ -40,7 +42,10 @@ def carry(roster: Records, bank: Floats, homography: Floats) -> None:
         zoom = math.hypot(h[0, 1] - to_x * h[2, 1], h[1, 1] - to_y * h[2, 1]) / abs(depth)
         if not 0.1 < zoom < 10:
             continue  # The box has swung round beside the camera, and is left to be forgotten.
-        roster[track]["length"] *= zoom
+        athlete = roster[track]
+        athlete["length"] *= zoom
+        athlete["past_x"] = to_x + zoom * (athlete["past_x"] - x)
+        athlete["past_y"] = to_y + zoom * (athlete["past_y"] - y)
         error = _CAMERA_ERROR**2 * ((to_x - x) ** 2 + (to_y - y) ** 2)
         for axis in range(4):
             shift = 0.0 if axis == WIDTH else to_x - zoom * x if axis == X else to_y - zoom * y
@@ -84,6 +89,34 @@ def note_matches(
             beliefs[track, regime] = fits[pairs[track], regime] / total
         if looks.shape[1]:
             _learn(looks[track], seen_looks[row], -math.expm1(-dt_s / s["look_s"]))
+
+
+@compiled
+def weigh_paces(
+    roster: Records, beliefs: Floats, boxes: Floats, paces: Floats, settings: Records, dt_s: float
+) -> None:
+    """Favour the regimes whose pace is the athlete's. A filter made for speed also fits someone at rest, so
+    the filters alone hardly tell waiting from swimming."""
+    s = settings[0]
+    for track in range(len(roster)):
+        athlete = roster[track]
+        if athlete["row"] < 0:
+            continue
+        box = boxes[athlete["row"]]
+        dx, dy = box[0] + box[2] / 2 - athlete["past_x"], box[1] + box[3] / 2 - athlete["past_y"]
+        share = -math.expm1(-dt_s / s["pace_s"])
+        athlete["past_x"] += share * dx
+        athlete["past_y"] += share * dy
+        pace = math.hypot(dx, dy) * share / (dt_s * athlete["length"])
+        weight = s["pace_weight"] * min(dt_s, s["pace_s"]) * min(athlete["proof_s"] / s["pace_s"], 1.0)
+        total = 0.0
+        for regime in range(len(paces)):
+            # A regime without a pace is as likely as one that is somewhat out.
+            misfit = 0.5 if paces[regime] < 0 else math.log((pace + _CREEP) / (paces[regime] + _CREEP)) ** 2
+            beliefs[track, regime] *= math.exp(-min(weight * misfit, 20.0))
+            total += beliefs[track, regime]
+        for regime in range(len(paces)):
+            beliefs[track, regime] /= total
 
 
 @compiled
@@ -176,6 +209,7 @@ def turn_over(
             athlete, length = roster[kept], math.sqrt(boxes[row, 2] ** 2 + boxes[row, 3] ** 2)
             athlete["id"], athlete["row"], athlete["unseen_s"], athlete["proof_s"] = 0, row, 0.0, 0.0
             athlete["score"], athlete["length"] = scores[row], length
+            athlete["past_x"], athlete["past_y"] = measured[row, X], boxes[row, 1] + boxes[row, 3] / 2
             for regime in range(len(usual)):
                 beliefs[kept, regime] = usual[regime]
                 for axis in range(4):

@@ -36,6 +36,8 @@ class Regime(Table):
     """How far its width and its top stray besides."""
     aspect_weight: Weight = 1.0
     """Of the shapes' misfit, within the cIoU."""
+    pace: Weight | None = None
+    """The speed that marks it, in lengths a second. Without this, only its filter's fit tells it."""
     then: list[str] | None = None
     """The regimes that may follow it. Without this, any may."""
 
@@ -52,6 +54,10 @@ class TeamSettings(Table):
     )
     regime_s: Positive = 0.81
     """How long an athlete keeps to one."""
+    pace_s: Positive = 0.4
+    """Over which an athlete's pace is taken."""
+    pace_weight: Weight = 10.0
+    """The evidence, in a second, against a regime whose pace is out by a factor of e."""
     vertical_share: Positive = 0.14
     """Of a regime's speed and wander."""
     top_share: Positive = 0.75

@@ -11,7 +11,7 @@ from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.team.evidence import LARGEST_PX, measure, weigh_pairs
 from skytrail.team.matching import match_in_stages
-from skytrail.team.roster import ATHLETE, carry, noise_change, note_matches, report, turn_over
+from skytrail.team.roster import ATHLETE, carry, noise_change, note_matches, report, turn_over, weigh_paces
 from skytrail.team.settings import Records, TeamSettings, record
 from skytrail.team.sport import load_sport
 from skytrail.track.kalman import mix_bank, predict_bank, update_bank
@@ -48,6 +48,8 @@ class TeamTracker:
         }
         self._chances[None] = shares / shares.sum(), settings.successors()
         self._aspect_weights = np.array([regime.aspect_weight for regime in settings.regimes.values()])
+        paces = [regime.pace for regime in settings.regimes.values()]
+        self._paces = None if set(paces) == {None} else np.array([-1.0 if p is None else p for p in paces])
         # The roster, filters, beliefs in the regimes and looks, with room to spare, and the part in use.
         self._store: _Tracks = (
             np.zeros(0, ATHLETE),
@@ -117,6 +119,8 @@ class TeamTracker:
         note_matches(
             roster, beliefs, known_looks, pairs, rows, fits, boxes, scores, seen_looks, settings, dt_s
         )
+        if self._paces is not None:
+            weigh_paces(roster, beliefs, boxes, self._paces, settings, dt_s)
 
         if len(roster) + len(boxes) > len(self._store[0]):
             self._make_room(2 * (len(roster) + len(boxes)), known_looks.shape[1])
