@@ -14,11 +14,12 @@ from skytrail_ground.sports.flights import Flight, crossings, flights_of
 from skytrail_ground.sports.frame import by_gravity, moved, stand_in, without_guesses
 from skytrail_ground.sports.gates import SURVEY_SIGMA_M, Mark, surveyed_poles, timing_line
 from skytrail_ground.sports.hits import above_lip_m, hits_of
-from skytrail_ground.sports.locate import Slope
+from skytrail_ground.sports.lip_taps import tapped_lips
+from skytrail_ground.sports.locate import Ray, Slope
 from skytrail_ground.sports.motion import series_of, summary_of
 from skytrail_ground.sports.pipe import find_lips
 from skytrail_ground.sports.results import Analysis, Frame, RunAnalysis, Sport
-from skytrail_ground.sports.tapped import TappedRays, tapped_lips, tapped_poles, tapped_rays
+from skytrail_ground.sports.tapped import TappedRays, tapped_poles, tapped_rays
 from skytrail_ground.sports.taps import TAPS_NAME
 from skytrail_ground.sports.tricks import with_rotations
 
@@ -39,13 +40,15 @@ def analyse(
     rays = tapped_rays(
         [*fused.shoot.glob(TAPS_NAME), *taps] if fused else taps, fused.footage if fused else (), frame
     )
-    lips, poles = _surveyed_lips(places_m) + tapped_lips(rays, notes), surveyed_poles(places_m)
+    lips, poles = _surveyed_lips(places_m), surveyed_poles(places_m)
+    on_lips = [ray for tap, ray in rays.items() if ray and tap.kind == "lip"]
     flights = _flights(runs, frame)
-    if sport == "halfpipe" or (sport is None and _is_pipe(flights, lips, poles)):
+    if sport == "halfpipe" or (sport is None and _is_pipe(flights, bool(lips or on_lips), poles)):
         if gpx or gate_model:
             raise SkytrailError(
                 "a halfpipe has no gates, and a GPX track is too rough for its hits; leave those out"
             )
+        lips = lips or _tapped_lips(on_lips, runs, flights, notes)
         return without_guesses(_halfpipe(runs, flights, lips, fused.joints if fused else {}, frame, notes))
     if fused and runs:
         poles += _seen_poles(fused, [run.trajectory for run in runs], frame, rays, gate_model, notes)
@@ -59,11 +62,18 @@ def is_halfpipe(fused: Fused) -> bool:
         return False
     frame = _frame(fused, None, [])
     runs, places_m = _in_frame(fused, frame)
-    return _is_pipe(_flights(runs, frame), _surveyed_lips(places_m), surveyed_poles(places_m))
+    return _is_pipe(_flights(runs, frame), bool(_surveyed_lips(places_m)), surveyed_poles(places_m))
 
 
-def _is_pipe(flights: list[list[Flight]], lips: list[Mark], poles: list[Mark]) -> bool:
-    return any(map(crossings, flights)) or (bool(lips) and all(timing_line(pole.name) for pole in poles))
+def _is_pipe(flights: list[list[Flight]], has_lips: bool, poles: list[Mark]) -> bool:
+    return any(map(crossings, flights)) or (has_lips and all(timing_line(pole.name) for pole in poles))
+
+
+def _tapped_lips(
+    rays: list[Ray], runs: list[Run], flights: list[list[Flight]], notes: list[str]
+) -> list[Mark]:
+    rough = find_lips([], [run.trajectory for run in runs], flights) if rays and any(flights) else None
+    return tapped_lips(rays, rough, notes) if rough else []
 
 
 def _in_frame(fused: Fused, frame: Frame) -> tuple[list[Run], dict[str, Floats]]:

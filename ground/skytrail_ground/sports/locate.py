@@ -100,34 +100,28 @@ class Fix:
         """In the direction in which it is least sure."""
         return math.sqrt(np.linalg.eigvalsh(self.covariance_m2)[-1])
 
-    @property
-    def miss_m(self) -> float:
-        """Of the ray that passes furthest from it."""
-        return max(
-            float(lengths(np.cross(self.position_m - ray.origin_m, ray.direction))) for ray in self.rays
-        )
+
+def shared_sigmas_rad(rays: Sequence[Ray]) -> Floats:
+    counts = Counter(ray.camera for ray in rays)
+    return np.array([ray.sigma_rad * math.sqrt(max(counts[ray.camera] / _INDEPENDENT, 1)) for ray in rays])
 
 
-def fix(rays: list[Ray], near_m: Floats, slope: Slope | None, height_m: float = 0.0) -> Fix:
-    """The point that best suits the rays and, if there is one, its height above the slope."""
+def fix(rays: list[Ray], near_m: Floats, slope: Slope, height_m: float) -> Fix:
+    """The point that best suits the rays and its height above the slope."""
     origins_m, directions = (
         np.array([ray.origin_m for ray in rays]),
         np.array([ray.direction for ray in rays]),
     )
-    counts = Counter(ray.camera for ray in rays)
-    sigma_rad = np.array(
-        [ray.sigma_rad * math.sqrt(max(counts[ray.camera] / _INDEPENDENT, 1)) for ray in rays]
-    )
+    sigma_rad = shared_sigmas_rad(rays)
     across = np.eye(3) - directions[:, :, None] * directions[:, None, :]
     for _ in range(3):
         weighted = across / np.maximum(sigma_rad * lengths(near_m - origins_m), 1e-3)[:, None, None] ** 2
         # The last place holds a ray that only grazes the slope.
         information = weighted.sum(axis=0) + np.eye(3) / _BESIDE_M**2
         pull = np.einsum("nij,nj->i", weighted, origins_m) + near_m / _BESIDE_M**2
-        if slope is not None:
-            snow_m, normal, sigma_m = slope.near(near_m)
-            information = information + np.outer(normal, normal) / sigma_m**2
-            pull = pull + normal * (normal @ snow_m + height_m) / sigma_m**2
+        snow_m, normal, sigma_m = slope.near(near_m)
+        information = information + np.outer(normal, normal) / sigma_m**2
+        pull = pull + normal * (normal @ snow_m + height_m) / sigma_m**2
         near_m = np.linalg.solve(information, pull)
     return Fix(rays, near_m, np.linalg.inv(information))
 

@@ -8,13 +8,11 @@ from skytrail.errors import SkytrailError
 from skytrail_ground.fusion.footage import Footage
 from skytrail_ground.fusion.text import one_line
 from skytrail_ground.sports.gates import Mark
-from skytrail_ground.sports.locate import WORST_POLE_M, Ray, Slope, clustered, fix, ray_through
+from skytrail_ground.sports.locate import WORST_POLE_M, Ray, Slope, clustered, ray_through
 from skytrail_ground.sports.results import Frame
 from skytrail_ground.sports.taps import Tap, read_taps
 
 TappedRays = dict[Tap, Ray | None]
-
-_WORST_LIP_M = 0.5
 
 
 def tapped_rays(paths: Sequence[Path], footage: Sequence[Footage], frame: Frame) -> TappedRays:
@@ -29,7 +27,7 @@ def tapped_rays(paths: Sequence[Path], footage: Sequence[Footage], frame: Frame)
 
 def tapped_poles(rays: TappedRays, slope: Slope, notes: list[str]) -> list[Mark]:
     found = [
-        (name, each) for name, own in _by_name(rays, "gate").items() for each in clustered(own, slope, 0.0)
+        (name, each) for name, own in _gates_by_name(rays).items() for each in clustered(own, slope, 0.0)
     ]
     found = [(name, each) for name, each in found if each.sigma_m < WORST_POLE_M]
     if unused := sum(tap.kind == "gate" for tap in rays) - sum(len(each.rays) for _, each in found):
@@ -40,26 +38,10 @@ def tapped_poles(rays: TappedRays, slope: Slope, notes: list[str]) -> list[Mark]
     return [Mark(name, "taps", each.position_m, each.sigma_m) for name, each in found]
 
 
-def tapped_lips(rays: TappedRays, notes: list[str]) -> list[Mark]:
-    """A lip is not on the slope that the rider's line shows, so it takes two views."""
-    fixes = {
-        name: fix(own, own[0].origin_m + 30 * own[0].direction, None)
-        for name, own in _by_name(rays, "lip").items()
-    }
-    good = {
-        name: each for name, each in fixes.items() if name and max(each.sigma_m, each.miss_m) < _WORST_LIP_M
-    }
-    if unused := sum(tap.kind == "lip" for tap in rays) - sum(len(each.rays) for each in good.values()):
-        notes.append(
-            f"Left out {unused} of the taps on lips: each point needs taps of one name from two directions."
-        )
-    return [Mark(name, "taps", each.position_m, each.sigma_m) for name, each in good.items()]
-
-
-def _by_name(rays: TappedRays, kind: str) -> dict[str, list[Ray]]:
+def _gates_by_name(rays: TappedRays) -> dict[str, list[Ray]]:
     named = defaultdict(list)
     for tap, ray in rays.items():
-        if ray and tap.kind == kind:
+        if ray and tap.kind == "gate":
             named[one_line(tap.name)].append(ray)
     return named
 

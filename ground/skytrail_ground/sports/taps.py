@@ -27,7 +27,6 @@ class Tap(BaseModel):
     y: float
     kind: Literal["gate", "lip"] = "gate"
     name: str = Field(default="", max_length=200)
-    """A point on a lip needs one, the same in each view of it."""
 
 
 class _File(BaseModel):

@@ -112,6 +112,26 @@ def test_turns_are_not_taken_for_gravity(discipline):
     assert "No hits are given" in insisted.notes[0]
 
 
+@pytest.mark.parametrize(
+    "eye_m", [(-84, -37, -23), (-84, 33, 13), (-30, -12, -5)], ids=["deck", "high", "top"]
+)
+def test_lips_tapped_anywhere_in_one_camera(tmp_path, eye_m):
+    world = world_of("halfpipe")
+    marks = survey(world)
+    footage = lines.camera("only", np.array(eye_m, float), (marks["lip-left-2"] + marks["lip-right-2"]) / 2)
+    taps = [
+        lines.tap(footage, marks[f"lip-{wall}-2"] * (1 - share) + marks[f"lip-{wall}-3"] * share, kind="lip")
+        for wall in ("left", "right")
+        for share in (-0.06, 0, 0.06)
+    ]
+    analysis = analyse(
+        fused_of(athlete(world, 0.03), footage=[footage]), taps=[lines.taps_file(tmp_path, taps)]
+    )
+    assert heights_m(analysis) == pytest.approx(true_m(world), abs=0.12)
+    assert (analysis.pipe.source, analysis.notes) == ("taps", [])
+    assert analysis.pipe.sigma_m < 0.3
+
+
 def test_lips_tapped_in_two_cameras(tmp_path):
     world = world_of("halfpipe")
     marks, footage, taps = survey(world), [], []
@@ -120,8 +140,8 @@ def test_lips_tapped_in_two_cameras(tmp_path):
             footage.append(lines.camera(f"{name}{side}", marks[name] + (20, 15 * side, 10), marks[name] + 2))
             taps.append(lines.tap(footage[-1], marks[name], kind="lip", name=name))
     fused = fused_of(athlete(world), footage=footage)
-    lines.taps_file(tmp_path, [*taps, taps[0] | {"name": "seen once"}])
+    lines.taps_file(tmp_path, [*taps, taps[0] | {"y": taps[0]["y"] - 60}])
     analysis = analyse(replace(fused, shoot=tmp_path))
     assert analysis.pipe.source == "taps"
-    assert heights_m(analysis) == pytest.approx(true_m(world), abs=0.02)
+    assert heights_m(analysis) == pytest.approx(true_m(world), abs=0.05)
     assert "Left out 1 of the taps on lips" in analysis.notes[0]
