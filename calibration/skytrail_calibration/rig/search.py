@@ -8,11 +8,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from scipy.ndimage import maximum_filter1d
-from scipy.signal import fftconvolve
 
 from skytrail.arrays import Floats, Indices
 from skytrail.geometry.camera import Camera
 from skytrail_calibration.formats.entry import OPENCV_FROM_CAMERA
+from skytrail_calibration.lags import correlated
 from skytrail_calibration.rig import sweep
 from skytrail_calibration.rig.meet import Beams
 from skytrail_calibration.rig.model import Clock
@@ -141,7 +141,7 @@ def _sides(anchors: Beams, probes: Floats) -> Sides:
 def _offsets(sides: Sides, window: Window | None) -> tuple[Floats, Floats]:
     """The offsets worth trying, and how many pairs each gives."""
     ticks = np.round(sides.probes[:, sweep.OWN_TIME - sweep.PROBE] / TICK_S).astype(np.int64)
-    overlaps = fftconvolve(np.diff(sides.first), np.bincount(ticks.max() - ticks)).round()
+    overlaps = correlated(np.diff(sides.first) * 1.0, np.bincount(ticks - ticks.min()) * 1.0).round()
     offsets_s = sides.anchors[0, sweep.TIME] + (np.arange(len(overlaps)) - ticks.max()) * TICK_S
     is_hinted = abs(offsets_s - window.offset_s) <= window.reach_s + TICK_S if window else False
     is_tried = (overlaps >= LEAST_OVERLAP_S / TICK_S) & (is_hinted | (overlaps > 0.1 * overlaps.max()))

@@ -14,10 +14,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import correlate
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
+from skytrail_calibration.lags import correlated
 from skytrail_calibration.shoot.clips import Clip, is_later_chapter
 from skytrail_calibration.shoot.model import GNSS, Stamp, View
 
@@ -166,7 +166,7 @@ def _sittings(bins: dict[str, Floats]) -> list[list[str]]:
 def _shift(reference: Floats, own: Floats) -> tuple[float, float]:
     """What to add to a clock so that it is busy when the reference is, and how well that is known."""
     (first, theirs), (own_first, ours) = _signal(reference), _signal(own)
-    score = gaussian_filter1d(correlate(theirs, ours), _BLUR_S / _BIN_S, mode="constant")
+    score = gaussian_filter1d(correlated(theirs, ours), _BLUR_S / _BIN_S, mode="constant")
     shifts_s = (np.arange(len(score)) - (len(ours) - 1) + first - own_first) * _BIN_S
     plausible_s = shifts_s[score >= _PLAUSIBLE * score.max()]
     hours = np.round(plausible_s / _HOUR_S)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import scipy  # Its parts load on first use, and most shoots have no DJI.
 from numpy.typing import NDArray
-from scipy.interpolate import PchipInterpolator
-from scipy.spatial.transform import Rotation
 
 from skytrail.arrays import Floats
 from skytrail.geometry.camera import Camera
@@ -140,19 +139,20 @@ class Telemetry:
         late_s = _LATE_SHARE * np.median(np.diff(cues.time_s))
         level_m = math.hypot(_LEVEL_SIGMA_M, cues.step_deg.max() * _METRES_A_DEGREE / math.sqrt(12))
         up_m = _HEIGHT_SIGMA_M if self._is_levelled(take_off_m) else _ALTITUDE_SIGMA_M
+        turns = scipy.spatial.transform.Rotation.from_euler("ZYX", turn(np.append(time_s, 0)))
         return Poses(
             time_s,
             position_m(time_s),
-            ENU_FROM_NED @ Rotation.from_euler("ZYX", turn(np.append(time_s, 0))).as_matrix()[:-1],
+            ENU_FROM_NED @ turns.as_matrix()[:-1],
             np.hypot((level_m, level_m, up_m), late_s * position_m(time_s, 1)),
             np.hypot(_ATTITUDE_SIGMA_RAD, late_s * np.linalg.norm(turn(time_s, 1), axis=1)),
         )
 
 
-def _smooth(time_s: Floats, values: Floats) -> PchipInterpolator:
+def _smooth(time_s: Floats, values: Floats) -> "scipy.interpolate.PchipInterpolator":
     """Cues come with every frame but repeat the last reading, so only the start of a short repeat counts."""
     changes = np.append(True, np.diff(values, axis=0).any(axis=1))
     since_s = time_s - np.maximum.accumulate(np.where(changes, time_s, -np.inf))
     kept = changes | (since_s > 0.25)
     kept[-1] = True
-    return PchipInterpolator(time_s[kept], values[kept])
+    return scipy.interpolate.PchipInterpolator(time_s[kept], values[kept])

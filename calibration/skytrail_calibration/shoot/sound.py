@@ -12,8 +12,9 @@ from typing import Any
 
 import av
 import numpy as np
+import scipy  # Its `signal` is slow to import, and loads only if a shoot has sound.
 from numpy.typing import NDArray
-from scipy import fft, ndimage, signal
+from scipy import ndimage
 
 from skytrail.arrays import Floats
 from skytrail.camera.files import open_local, video_stream
@@ -101,13 +102,15 @@ def match(a: Sound, b: Sound, guess: Offset | None = None) -> Offset | None:
 
 def _proposals(a: Sound, b: Sound, drift_s: float, guess: Offset | None) -> Iterator[tuple[float, float]]:
     """Scores and offsets, best first."""
-    offsets_s = signal.correlation_lags(len(a.onsets), len(b.onsets)) * _HOP_S
+    offsets_s = scipy.signal.correlation_lags(len(a.onsets), len(b.onsets)) * _HOP_S
     allowed = abs(offsets_s - guess.offset_s) < 5 * guess.sigma_s + 2 if guess else np.isfinite(offsets_s)
     if not allowed.any():
         return
-    score = signal.correlate(a.onsets - a.onsets.mean(), b.onsets - b.onsets.mean(), method="fft")
+    score = scipy.signal.correlate(a.onsets - a.onsets.mean(), b.onsets - b.onsets.mean(), method="fft")
     score = ndimage.gaussian_filter1d(score, max(drift_s / 2 / _HOP_S, 0.7))
-    peaks, _ = signal.find_peaks(score * allowed, _LEAST_PROMINENCE * score.std(), distance=1.5 / _HOP_S)
+    peaks, _ = scipy.signal.find_peaks(
+        score * allowed, _LEAST_PROMINENCE * score.std(), distance=1.5 / _HOP_S
+    )
     for peak in peaks[np.argsort(-score[peaks])][:_PROPOSALS]:
         yield score[peak], offsets_s[peak]
 
@@ -117,7 +120,7 @@ def _confirm(a: Sound, b: Sound, offset_s: float, drift_s: float) -> float | Non
     lag, slack_s = round(offset_s / _HOP_S), _SLACK_S + drift_s
     hops = np.arange(max(0, -lag), min(len(b.onsets), len(a.onsets) - lag))
     both = ndimage.maximum_filter1d(a.onsets, 1 + 2 * round(slack_s / _HOP_S))[hops + lag] * b.onsets[hops]
-    peaks, _ = signal.find_peaks(both, distance=_SNIPPET_S / _HOP_S)
+    peaks, _ = scipy.signal.find_peaks(both, distance=_SNIPPET_S / _HOP_S)
     found = []
     for hop in hops[peaks[np.argsort(-both[peaks])][:_SNIPPETS]]:
         start_s = (hop - 2) * _HOP_S
@@ -130,15 +133,15 @@ def _confirm(a: Sound, b: Sound, offset_s: float, drift_s: float) -> float | Non
 def _find(snippet: Floats, around: Floats) -> float | None:
     """Where the snippet starts, by correlating the two once each is white and evenly loud."""
     ours, theirs = _flattened(snippet), _flattened(around)
-    fit = abs(signal.correlate(theirs, ours, "valid", "fft"))
+    fit = abs(scipy.signal.correlate(theirs, ours, "valid", "fft"))
     return float(fit.argmax()) / RATE_HZ if fit.max() > _SAME_WAVEFORM * np.median(fit) / 0.6745 else None
 
 
 def _flattened(samples: Floats) -> Floats:
     """Neither a hum nor a bang may outweigh the rest, since any two of those look alike."""
-    spectrum, hz = fft.rfft(samples), fft.rfftfreq(len(samples), 1 / RATE_HZ)
+    spectrum, hz = scipy.fft.rfft(samples), scipy.fft.rfftfreq(len(samples), 1 / RATE_HZ)
     level = ndimage.uniform_filter1d(abs(spectrum), 9) + 1e-3
-    white = fft.irfft(spectrum / level * ((hz > _BAND_HZ[0]) & (hz < _BAND_HZ[1])), len(samples))
+    white = scipy.fft.irfft(spectrum / level * ((hz > _BAND_HZ[0]) & (hz < _BAND_HZ[1])), len(samples))
     return np.asarray(white / np.sqrt(ndimage.uniform_filter1d(white**2, 40).clip(0) + 1e-12))
 
 
@@ -147,7 +150,7 @@ def _onsets(samples: NDArray[np.int16]) -> Floats:
     edges = (np.geomspace(*_BAND_HZ, _BANDS + 1) * _HOP_S).astype(int)
     window, levels = np.hanning(_HOP).astype(np.float32), [np.zeros((0, _BANDS))]
     for first in range(0, len(hops), _HOPS_AT_ONCE):
-        power = abs(fft.rfft(hops[first : first + _HOPS_AT_ONCE] * window)) ** 2
+        power = abs(scipy.fft.rfft(hops[first : first + _HOPS_AT_ONCE] * window)) ** 2
         levels.append(np.log(np.add.reduceat(power, edges, axis=1)[:, :-1] + _HOP))
     level = np.concatenate(levels)
     rise = level - np.concatenate([level[:1], level[:1], level])[: len(level)]

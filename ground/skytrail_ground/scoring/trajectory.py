@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.signal import correlate
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.rotation import nearest_rotation
 from skytrail.table import read_table
+from skytrail_calibration.lags import correlated
 
 GAP_S = 0.25
 LONGEST_S = 24 * 3600.0
@@ -99,9 +99,7 @@ def _rough_offset_s(truth: Floats, track: Floats) -> float:
         return np.where(np.isnan(sums), 0.0, sums)
 
     ours = sampled(track)
-    sums = np.array([[correlate(a, b, method="fft") for b in ours] for a in sampled(truth)]).transpose(
-        2, 0, 1
-    )
+    sums = np.array([correlated(each, ours) for each in sampled(truth)]).transpose(2, 0, 1)
     count = sums[:, 0, 0].clip(1)
     true_sum, our_sum = sums[:, 1:4, 0], sums[:, 0, 1:4]
     shared = sums[:, 1:4, 1:4] - true_sum[:, :, None] * our_sum[:, None] / count[:, None, None]
