@@ -54,6 +54,8 @@ def export(
             graph = quantised.graph
             verdict += f"; {quantised.layers} layers in INT8, and against float {quantised.agreement}"
         partial.write_bytes(graph)
+    if exported.scenes:
+        verdict += f"; tells the scenes {', '.join(exported.scenes)}"
     print(f"Wrote {out}: {input_size[0]}x{input_size[1]}, finds {', '.join(exported.athletes)}; {verdict}")
 
 
