@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -20,6 +21,8 @@ MAX_TITLE_LINES = 50
 
 _SEPARATORS = ";\t, "
 _NO_VALUE = {"", "nan", "-nan(ind)", "na", "n/a", "#n/a", "none", "null"}
+_SUMS = {"total", "totals", "subtotal", "grand total", "sum", "average", "summe", "gesamt", "totale"}
+"""A row that starts with one is a spreadsheet's, and no data."""
 _SHORT_NAMES = {"width": "w", "height": "h"}
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
 _ROWS_AT_ONCE = 512
@@ -30,7 +33,7 @@ _ROWS_AT_ONCE = 512
 class Table:
     path: Path
     columns: dict[str, NDArray[Any]]
-    """Numbers are NaN where a cell has no value. Words are trimmed and in lower case, texts only trimmed."""
+    """Numbers are NaN where a cell has no value. Texts are `plain_text`, and words also in lower case."""
     lines: NDArray[np.int64]
     """The line of the file that each row is on, from 1."""
     empty_line: int | None
@@ -47,6 +50,11 @@ class Table:
 
 def line_error(path: Path, line: int, problem: str) -> SkytrailError:
     return SkytrailError(f"{path}, line {line}: {problem}")
+
+
+def plain_text(text: str) -> str:
+    """One spelling for names that look the same: macOS splits accents off, and web pages vary spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def read_table(
@@ -124,7 +132,7 @@ def _number(cell: str) -> float | None:
     if cell.strip().lower() in _NO_VALUE:
         return math.nan
     try:
-        value = float(cell.replace(",", "."))
+        value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return None
     return None if math.isinf(value) else value
@@ -197,6 +205,8 @@ class _Rows:
                 if not "".join(cells).strip():
                     first_empty = first_empty or line
                     continue
+                if cells[0].strip(" :").lower() in _SUMS:
+                    continue
                 if len(cells) != width:
                     self._check_width(line, cells)
                 self.empty_line = first_empty
@@ -238,9 +248,9 @@ class _Column:
                     raise line_error(
                         self._path, line, f"{self.name} is not UTF-8; save the file as CSV UTF-8"
                     )
-            self.batches.append(np.array([cell.strip() for cell in cells], dtype=object))
+            self.batches.append(np.array([plain_text(cell) for cell in cells], dtype=object))
         elif self._of_words:
-            spelling = {cell: cell.strip().lower() for cell in set(cells)}
+            spelling = {cell: plain_text(cell).lower() for cell in set(cells)}
             self.batches.append(np.array([spelling[cell] for cell in cells], dtype=object))
         else:
             self.batches.append(self._numbers(lines, cells))

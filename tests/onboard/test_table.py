@@ -36,6 +36,8 @@ SAME_CONTENT = {
     "decimal commas and spaces": CLEAN.replace(",", " ").replace(".", ","),
     "quoted decimal commas": '"1,5","2",30,40\nnan,nan,nan,nan\n"1250,125",-6,70,80\n',
     "no value": CLEAN.replace("nan,nan,nan,nan", "NaN,#N/A,,NA"),
+    "typographic minus": CLEAN.replace("-", "\N{MINUS SIGN}"),
+    "totals below": CLEAN + "\nTotal:,-4,100,120\nAVERAGE,-2\n",
     "title": "Run 2, giant slalom\nRows,3\n\n" + CLEAN,
     "title in latin-1": "Söll\n".encode("latin-1") + CLEAN.encode(),
     "excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -109,6 +111,11 @@ def test_optional_and_word_columns(read):
     assert table.columns["time_s"].tolist() == [0.5]
     assert table.columns["state"].tolist() == ["lost"]
     assert "id" not in table.columns
+
+
+def test_names_that_look_the_same_are_the_same(read):
+    text = "x,y,w,h,name\n1,2,3,4,Tor S\xf6ll\n1,2,3,4, Tor\xa0So\u0308ll\n"
+    assert read(text, optional=["name"], texts=["name"]).columns["name"].tolist() == ["Tor Söll"] * 2
 
 
 def test_a_long_table_keeps_its_values_and_line_numbers(read):

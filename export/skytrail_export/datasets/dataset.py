@@ -2,12 +2,14 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from skytrail.geometry.box import Box
+from skytrail.table import plain_text
 
 SPLITS = ("train", "val", "test")
 SPLIT_WORD = re.compile(r"(?<![a-z])(?:(train)(?:ing|val)?|(val)(?:id|idation)?|(test)(?:ing)?)(?![a-z])")
@@ -78,12 +80,13 @@ class Interval:
 
 def plain_name(text: str) -> str:
     """A video's name as part of a file's name, which every tool keeps as it is."""
-    return re.sub(r"[\W_]+", lambda run: "_" if run[0] == "_" else "-", text).strip("-_")[:80] or "video"
+    name = re.sub(r"[\W_]+", lambda run: "_" if run[0] == "_" else "-", plain_text(text))
+    return name.strip("-_")[:80] or "video"
 
 
 def original_stem(stem: str) -> str:
     """Without the eight hexadecimal digits that Label Studio puts in front. A date is not taken for them."""
-    return _UPLOAD_PREFIX.sub("", stem)
+    return _UPLOAD_PREFIX.sub("", unicodedata.normalize("NFC", stem))
 
 
 def video_in(stem: str) -> str | None:

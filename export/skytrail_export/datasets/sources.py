@@ -10,10 +10,10 @@ from tempfile import mkdtemp
 from typing import NamedTuple
 
 from skytrail.errors import SkytrailError, needs_extra
-from skytrail.table import line_error
+from skytrail.table import line_error, plain_text
 from skytrail_export.datasets.dataset import ATHLETE, Dataset, Label, Sample, plain_name
 from skytrail_export.datasets.formats import coco, label_studio, voc, yolo
-from skytrail_export.datasets.reading import Entry, Problem, Reading, Spot, read_bytes
+from skytrail_export.datasets.reading import Entry, Problem, Reading, Spot, files_under, read_bytes
 from skytrail_export.datasets.store import YAML_NAME
 
 _YAML = (".yaml", ".yml")
@@ -103,15 +103,16 @@ def _unpacked(path: Path, scratch: Path | None) -> Path:
 def _entries(reading: Reading, path: Path) -> Iterator[Entry]:
     if description := _description(path):
         return yolo.read_described(reading, description)
-    files = [each for each in reading.files if each.is_relative_to(path)] if path.is_dir() else [path]
-    truths = [each for each in files if each.name == "gt.txt"]
-    is_single = path.suffix == ".txt" or (path / "anno").is_dir()
+    files = reading.files if path == reading.root else files_under(path) or [path]
+    truths = [each for each in files if each.name.lower() == "gt.txt"]
+    is_single = path.suffix.lower() == ".txt" or (path / "anno").is_dir()
     if truths or is_single or any(each.name.lower().startswith("groundtruth") for each in files):
         with needs_extra("export"):  # Only these formats need a video decoder.
             from skytrail_export.datasets.formats import sequences
         return sequences.read_mot(reading, truths) if truths else sequences.read_single(reading, path)
-    if not any(each.name in yolo.CLASS_FILES for each in files) or not any(
-        each.suffix == ".txt" and each.name not in yolo.CLASS_FILES for each in files
+    names = {each.name.lower() for each in files}
+    if names.isdisjoint(yolo.CLASS_FILES) or not any(
+        name.endswith(".txt") for name in names.difference(yolo.CLASS_FILES)
     ):
         jsons, xmls = (
             [each for each in files if each.suffix.lower() == suffix] for suffix in (".json", ".xml")
@@ -131,9 +132,8 @@ def _description(path: Path) -> Path | None:
         return path if path.suffix.lower() in _YAML else None
     if (path / YAML_NAME).exists():
         return path / YAML_NAME
-    found = [
-        each for each in sorted(path.glob("[!.]*")) if each.suffix in _YAML and b"names" in read_bytes(each)
-    ]
+    yamls = (each for each in sorted(path.glob("[!.]*")) if each.suffix.lower() in _YAML)
+    found = [each for each in yamls if b"names" in read_bytes(each)]
     if len(found) > 1:
         raise SkytrailError(f"both {found[0]} and {found[1]} describe a dataset; name one")
     return found[0] if found else None
@@ -162,8 +162,8 @@ def _merged(
 ) -> tuple[tuple[str, ...], tuple[Sample, ...]]:
     """Classes are matched by name, whatever their case or number. One renamed to nothing is dropped."""
     given = dict.fromkeys([*names, *(label.name for sample in samples for label in sample.labels)])
-    keys = {_tidy(name).casefold() for name in given}
-    wanted = {_tidy(old).casefold(): _tidy(new) for old, new in renames.items()}
+    keys = {plain_text(name).casefold() for name in given}
+    wanted = {plain_text(old).casefold(): plain_text(new) for old, new in renames.items()}
     if unknown := wanted.keys() - keys:
         raise SkytrailError(
             f"there is no class {min(unknown)!r} to rename; there are {', '.join(list(given)[:20])}"
@@ -173,7 +173,7 @@ def _merged(
     spellings: dict[str, str] = {}
     merged = {}
     for name in given:
-        new = wanted.get(_tidy(name).casefold(), _tidy(name))
+        new = wanted.get(plain_text(name).casefold(), plain_text(name))
         merged[name] = spellings.setdefault(new.casefold(), new)
     if any(old != new for old, new in merged.items()):
         samples = [
@@ -183,7 +183,3 @@ def _merged(
             for sample in samples
         ]
     return tuple(filter(None, spellings.values())), tuple(samples)
-
-
-def _tidy(name: str) -> str:
-    return " ".join(name.split())

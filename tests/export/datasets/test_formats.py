@@ -55,12 +55,26 @@ def test_yolo_lines_as_tools_write_them(tmp_path, text):
         ("0 .5 .5 .1", "expected 5 values"),
         ("0 .5 .5 0 .1", "above zero"),
         ("0 .5 nan .1 .1", "nan is not a share"),
-        ("0 0,5 0,5 0,1 0,1", "expected numbers"),
+        ("skier 0.5 0.5 0.1 0.1", "expected numbers"),
     ],
 )
 def test_a_bad_yolo_line_is_named(tmp_path, line, cause):
     with pytest.raises(SkytrailError, match=rf"a\.txt, line 3: .*{cause}"):
         open_dataset(yolo(tmp_path, {"train/a": (scene(0), f"{LINE}\n{line}\n")}))
+
+
+@pytest.mark.parametrize("text", ["0 0,25 0,5 0,25 0,5", "0, 0.25, 0.5, 0.25, 0.5", "0;0,25;0,5;0,25;0,5"])
+def test_yolo_labels_in_capitals_and_with_other_marks(tmp_path, text):
+    put(tmp_path / "images/a.jpg", scene(0))
+    put(tmp_path / "labels/a.TXT", text)
+    put(tmp_path / "CLASSES.TXT", "skier\n")
+    assert boxes(open_dataset(tmp_path).samples[0]) == [("skier", *BOX)]
+
+
+def test_coco_with_flags_as_text_and_a_name_as_macos_spells_it(tmp_path):
+    put(tmp_path / "So\u0308lden.jpg", scene(0))
+    coco(tmp_path / "labels.json", [{"bbox": BOX, "iscrowd": "0"}], name="S\xf6lden.jpg")
+    assert boxes(open_dataset(tmp_path).samples[0]) == [("skier", *BOX)]
 
 
 def test_a_missing_label_folder_and_an_empty_split_are_named(tmp_path):

@@ -45,7 +45,8 @@ def _mark(spot: Spot, annotation: dict[str, Any], names: dict[object, str]) -> M
         return Mark(spot, "", f"there is no category with the id {category!r}")
     box = Box(*values)
     box = turned(box, box.centre, (annotation.get("attributes") or {}).get("rotation", 0))
-    return Mark(spot, None if annotation.get("iscrowd") or annotation.get("ignore") else names[category], box)
+    is_ignored = any(int(annotation.get(flag) or 0) for flag in ("iscrowd", "ignore"))
+    return Mark(spot, None if is_ignored else names[category], box)
 
 
 def write(path: Path, names: Sequence[str], samples: Sequence[Sample], description: str) -> None:

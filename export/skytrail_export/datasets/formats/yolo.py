@@ -61,11 +61,9 @@ def read_bare(reading: Reading) -> Iterator[Entry]:
     """Labels with only a list of classes, as Darknet, labelImg, CVAT and Label Studio write them."""
     pairs = [(image, _label_path(image)) for image in reading.files if is_picture(image)]
     if reading.images or not pairs:
-        texts = [
-            path for path in reading.files if path.suffix == ".txt" and path.name.lower() not in _NOT_LABELS
-        ]
+        texts = [path for path in reading.files if _is_labels(path)]
         pairs = [(image, path) for path in texts if (image := reading.find(path.stem, Spot(path)))]
-    classes = next((path for path in reading.files if path.name in CLASS_FILES), None)
+    classes = next((path for path in reading.files if path.name.lower() in CLASS_FILES), None)
     if classes is None:
         if pairs and not any(path.exists() for _, path in pairs):
             raise SkytrailError(_no_labels(*pairs[0]))
@@ -73,6 +71,8 @@ def read_bare(reading: Reading) -> Iterator[Entry]:
             f"{reading.root} has no data.yaml or classes.txt, and no COCO, VOC, UAV123 or MOT labels"
         )
     reading.names = [line.strip() for line in read_text(classes).splitlines() if line.strip()]
+    if not reading.names:
+        raise SkytrailError(f"{classes} is empty; it lists the classes, one on each line")
     splits = [reading.split_of(image.parent) for image, _ in pairs]
     for split in dict.fromkeys(splits):
         own = [pair for pair, its in zip(pairs, splits, strict=True) if its == split]
@@ -122,13 +122,17 @@ def _pairs(reading: Reading, place: Path) -> list[tuple[Path, Path]]:
     return pairs
 
 
+def _is_labels(path: Path) -> bool:
+    return path.suffix.lower() == ".txt" and path.name.lower() not in _NOT_LABELS
+
+
 def _label_path(image: Path) -> Path:
-    """Under `labels` in place of the last `images`, or else beside the picture."""
-    stem = str(image).rpartition(".")[0]
-    before, folder, after = (os.sep + stem).rpartition(f"{os.sep}images{os.sep}")
-    if folder and not os.path.exists(f"{stem}.txt"):  # noqa: PTH110
-        stem = f"{before}{os.sep}labels{os.sep}{after}"[1:]
-    return Path(f"{stem}.txt")
+    """Beside the picture, or else under `labels` in place of the last `images`."""
+    beside = str(image).rpartition(".")[0]
+    before, folder, after = (os.sep + beside).rpartition(f"{os.sep}images{os.sep}")
+    apart = f"{before}{os.sep}labels{os.sep}{after}"[1:] if folder else beside
+    names = (stem + suffix for suffix in (".txt", ".TXT") for stem in (beside, apart))
+    return Path(next(filter(os.path.exists, names), f"{apart}.txt"))
 
 
 def _no_labels(image: Path, labels: Path) -> str:
@@ -151,10 +155,15 @@ def _entries(
             lines = []
         marks = [
             _mark(Spot(path, line), cells[:5] if has_keypoints else cells, reading.names)
-            for line, cells in enumerate(map(str.split, lines), 1)
+            for line, cells in enumerate(map(_cells, lines), 1)
             if cells
         ]
         yield Entry(image, marks, split, size=(1, 1))
+
+
+def _cells(line: str) -> list[str]:
+    """Rows differ in length, so this is no table. No share has thousands, so no comma is in doubt."""
+    return line.replace(",", " " if "." in line else ".").replace(";", " ").split()
 
 
 def _mark(spot: Spot, cells: list[str], names: list[str]) -> Mark:
@@ -175,6 +184,6 @@ def _mark(spot: Spot, cells: list[str], names: list[str]) -> Mark:
 
 def _warn_of_orphans(reading: Reading, used: set[Path]) -> None:
     for folder in sorted({path.parent for path in used}):
-        for path in sorted(set(folder.glob("[!.]*.txt")) - used):
-            if path.name.lower() not in _NOT_LABELS:
+        for path in sorted(set(folder.glob("[!.]*")) - used):
+            if _is_labels(path):
                 reading.warn(Spot(path), "no picture in the dataset goes with these labels")
