@@ -49,14 +49,19 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def scratch_folder(result: Path) -> Iterator[Path]:
-    """A hidden folder beside `result`, from which files can be moved into place at once.
+    """A hidden folder beside `result`, from which files can be moved into place at once."""
+    with naming(result), TemporaryDirectory(dir=result.parent, prefix=_PARTIAL) as scratch:
+        yield Path(scratch)
 
-    The system's errors name no file, or one in the hidden folder. They are made to name the result.
-    """
+
+@contextmanager
+def naming(result: Path) -> Iterator[None]:
+    """The system's errors name no file, or one in a hidden folder. Within this, they name the result."""
     try:
-        with TemporaryDirectory(dir=result.parent, prefix=_PARTIAL) as scratch:
-            yield Path(scratch)
+        yield
     except OSError as error:
-        if _PARTIAL in str(error.filename) or (error.errno in _NO_ROOM and error.filename is None):
+        if (error.errno in _NO_ROOM and (error.filename2 or not error.filename)) or _PARTIAL in str(
+            error.filename
+        ):
             raise OSError(error.errno, error.strerror, str(result)) from error
         raise

@@ -104,7 +104,7 @@ def import_labels(
         from skytrail_export.datasets import convert, store, write
         from skytrail_export.datasets.sources import read_sources
 
-    with store.scratch_for(out, overwrite=overwrite) as scratch:
+    with store.scratch_for(out, "sources", overwrite=overwrite) as scratch:
         store.refuse_own_sources(sources, out)
         found = read_sources(sources, scratch=scratch, images=images, every_s=every, renames=renames)
         dataset = convert.accepted(found, skip_bad=skip_bad)

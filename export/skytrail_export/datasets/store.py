@@ -10,6 +10,7 @@ import yaml
 
 from skytrail.arrays import Image
 from skytrail.errors import SkytrailError
+from skytrail.results import naming
 from skytrail_export.datasets.dataset import Label, Sample
 from skytrail_export.datasets.pictures import save
 
@@ -21,14 +22,16 @@ FOR_CVAT, FOR_LABEL_STUDIO, LABEL_STUDIO_CONFIG = "cvat.zip", "label-studio.json
 
 
 @contextmanager
-def scratch_for(out: Path, *, overwrite: bool) -> Iterator[Path]:
+def scratch_for(out: Path, purpose: str, *, overwrite: bool) -> Iterator[Path]:
     """A hidden folder in `out`, which must be free. /tmp may be too small for the frames of a video."""
     if _earlier_results(out) and not overwrite:
         raise SkytrailError(f"{out} already holds a dataset; choose another --out, or pass --overwrite")
-    is_new = not out.exists()
+    is_new, prefix = not out.exists(), f".partial-{purpose}-"
     out.mkdir(parents=True, exist_ok=True)
+    for left_by_a_kill in out.glob(f"{prefix}*"):
+        shutil.rmtree(left_by_a_kill)
     try:
-        with TemporaryDirectory(dir=out, prefix=".partial-") as scratch:
+        with TemporaryDirectory(dir=out, prefix=prefix) as scratch, naming(out):
             yield Path(scratch)
     finally:
         if is_new and not any(out.iterdir()):
@@ -41,7 +44,7 @@ def whole_folder(out: Path, *, overwrite: bool) -> Iterator[Path]:
 
     Only a dataset that Skytrail wrote is ever replaced, and whatever else lies beside it stays.
     """
-    with scratch_for(out, overwrite=overwrite) as scratch:
+    with scratch_for(out, "dataset", overwrite=overwrite) as scratch:
         new, old = scratch / "new", scratch / "old"
         new.mkdir()
         old.mkdir()

@@ -1,5 +1,7 @@
 """The `skytrail` command. Command modules import nothing heavy until they run."""
 
+import atexit
+import gc
 import os
 import sys
 from functools import cache
@@ -75,6 +77,7 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # The last collection would only delay the exit.
     try:
         app()
     except (SkytrailError, OSError) as error:

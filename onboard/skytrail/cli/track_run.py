@@ -75,4 +75,7 @@ def _outcome(summary: Summary, out: Path) -> str:
         where = f"stopped after frame {summary.last.frame} (time_s {summary.last.time_s:.2f})"
         return f"skytrail: {summary.stop_reason}; {where}, and the rows so far are in {out / _TABLE}"
     shares = ", ".join(f"{summary.share(state):.0%} {state.value}" for state in State)
-    return f"{summary.frames} frames in {summary.seconds:.1f} s: {shares}. Results are in {out}"
+    advice = " Nobody was seen to move; pick the athlete with --box or --point." * (
+        summary.share(State.LOST) == 1
+    )
+    return f"{summary.frames} frames in {summary.seconds:.1f} s: {shares}.{advice} Results are in {out}"

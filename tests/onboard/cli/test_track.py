@@ -14,6 +14,7 @@ import skytrail
 from skytrail import Box, Point, SkytrailError, State, Target
 from skytrail.cli import main
 from skytrail.cli.options import parse_pick
+from tests.faults import cut_off, faults, results_in
 from tests.media import cut_short, decode, index_of, packet_spans, write_video
 from tests.rtsp_camera import PASSWORD, RtspCamera
 
@@ -71,10 +72,6 @@ def results(out):
     return rows, json.loads((out / "summary.json").read_text())
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
 def test_a_run_writes_a_row_a_frame_a_summary_and_a_video(track, video, out):
     status, line = track(video, "--video")
     rows, summary = results(out)
@@ -89,23 +86,23 @@ def test_a_run_writes_a_row_a_frame_a_summary_and_a_video(track, video, out):
 
 def test_earlier_results_go_only_when_asked_and_then_all_of_them(track, video, out):
     track(video, "--video")
-    earlier = contents(out)
+    earlier = results_in(out)
     status, line = track(video)
-    assert (status, contents(out)) == (1, earlier)
+    assert (status, results_in(out)) == (1, earlier)
     assert "--overwrite" in line
     assert track(video, "--overwrite")[0] == 0
-    assert set(contents(out)) == {"target.csv", "summary.json"}
+    assert set(results_in(out)) == {"target.csv", "summary.json"}
 
 
 def test_a_bad_call_neither_makes_nor_destroys_results(track, video, out):
     assert track(video, "--box", "900,0,9,9") == (1, "skytrail: the box is outside the frame")
     assert not out.exists()
     track(video, "--video")
-    earlier = contents(out)
+    earlier = results_in(out)
     assert track(video, "--box", "900,0,9,9", "--overwrite")[0] == 1
     assert "would be replaced" in track(out / "annotated.mp4", "--overwrite")[1]
     assert "is cut short" in track(cut_short(video, packet_spans(video)[0][0] + 900), "--overwrite")[1]
-    assert contents(out) == earlier
+    assert results_in(out) == earlier
 
 
 def test_a_video_that_breaks_keeps_its_rows_and_says_where(track, video, out):
@@ -153,6 +150,20 @@ def test_a_full_disk_gives_one_line_and_whole_rows(track, tmp_path, out, limit_b
     rows = (out / "target.csv").read_text().splitlines(keepends=True)[1:]
     assert all(row.endswith(",tracking\n") for row in rows)
     assert (f"after frame {len(rows)} " in line) == bool(rows)
+
+
+@faults
+def test_a_run_that_is_cut_off_never_passes_for_a_whole_one(run_skytrail, model_onnx, video, out, kill):
+    command = "track", video, "--box", "80,30,20,40", "--model", model_onnx, "--video", "--out", out
+    run_skytrail(*command, check=True)
+    cut_off(*command, "--overwrite", at_bytes=9000, kill=kill)
+    left = results_in(out)
+    assert left["target.csv"].endswith((b"tracking\n", b"coasting\n", b"lost\n"))
+    assert "summary.json" not in left if kill else not json.loads(left["summary.json"])["complete"]
+
+
+def test_a_run_that_follows_nobody_says_what_to_do(run_skytrail, model_onnx, video, out):
+    assert "--box or --point" in run_skytrail("track", video, "--model", model_onnx, "--out", out).stdout
 
 
 def test_the_api_yields_a_target_for_each_frame(script, video):
