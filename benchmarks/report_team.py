@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -53,17 +54,23 @@ def accuracy(rng: np.random.Generator) -> None:
         print(f"| {name} | {100 * raw:+.0f} | {distance} | {top} | {still_m:.0f} |")
 
 
-def speed(rng: np.random.Generator, folder: Path) -> None:
+def write_games(rng: np.random.Generator, folder: Path) -> None:
     players = [games.player(rng, 90 * 60) for _ in range(22)]
     rows = games.boxes(rng, players, 0.5)
     short = rows[rows[:, 0] <= 5 * 60 * games.FPS]
     broken = short.copy()
     broken[:, 1] += 22 * (short[:, 0] // (10 * games.FPS))
     for name, some in {"5 minutes": short, "5 minutes in 660 tracks": broken, "90 minutes": rows}.items():
-        game = games.store(folder / name, some)
-        print(f"{name}: {report(game, game, '--corners', games.CORNERS, '--size', games.SIZE)}")
-    write_fused(game := folder / "fused", games.fused(players))
-    print(f"90 minutes, fused: {report(game, game)}")
+        games.store(folder / name, some)
+    write_fused(folder / "90 minutes, fused", games.fused(players))
+
+
+def speed(folder: Path) -> None:
+    with ProcessPoolExecutor(1) as pool:  # A command's peak memory starts from its parent's.
+        pool.submit(write_games, np.random.default_rng(8), folder).result()
+    for game in sorted(folder.iterdir()):
+        ground = () if "fused" in game.name else ("--corners", games.CORNERS, "--size", games.SIZE)
+        print(f"{game.name}: {report(game, game, *ground)}")
 
 
 if __name__ == "__main__":
@@ -74,4 +81,4 @@ if __name__ == "__main__":
         accuracy(np.random.default_rng(7))
     if "speed" in what:
         with TemporaryDirectory() as scratch:
-            speed(np.random.default_rng(8), Path(scratch))
+            speed(Path(scratch))

@@ -39,6 +39,10 @@ def athletes_table(game: Game, listed: Sequence[Athlete], mapped: Sequence[Athle
             cells["Sprints"] = Cell(str(athlete.effort.sprints))
         rows.append(Row(cells, run_id=athlete.ids[0] if athlete in mapped else None))
     caption = f"Distance counts only while the athlete is seen. A top speed is held for {HELD_S:g} s."
+    if not game.lanes:
+        caption += (
+            " Someone who was lost and found again has several rows, until --names gives them one name."
+        )
     if game.has_bands:
         begins = ", ".join(f"{band} at {km_h}" for band, km_h in BANDS_KM_H.items() if km_h)
         caption += f" After walking, the bands begin: {begins} km/h. A sprint lasts {HELD_S:g} s or more."

@@ -33,9 +33,10 @@ class Effort:
 
 def effort_of(paces: Sequence[Pace]) -> Effort:
     by_band = np.sum([_by_band(pace) for pace in paces], axis=0)
-    top = float(np.nanmax(np.concatenate([[-1.0], *map(held_speed, paces)])))
-    seen_s = sum(pace.step_s * len(pace.speed) for pace in paces)
-    return Effort(seen_s, float(by_band.sum()), top if top >= 0 else None, by_band, sum(map(_sprints, paces)))
+    seen_s, distance = sum(pace.step_s * len(pace.speed) for pace in paces), float(by_band.sum())
+    held = np.concatenate([held_speed(pace) for pace in paces])
+    top = max(float(np.nanmax(held)), distance / seen_s) if np.isfinite(held).any() else None
+    return Effort(seen_s, distance, top, by_band, sum(map(_sprints, paces)))
 
 
 def held_speed(pace: Pace) -> Floats:

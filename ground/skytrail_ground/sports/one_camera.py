@@ -16,19 +16,20 @@ from skytrail.team.pitch import Pitch
 from skytrail_ground.sports.game import Game, Track, athletes_of
 from skytrail_ground.sports.pace import running_median
 from skytrail_ground.sports.panning import Panning
-from skytrail_ground.sports.signals import lengths
+from skytrail_ground.sports.signals import blurred, lengths
 
 TRACKS = "tracks.txt"
 _LEAST_STILL = 0.8
 """The share of the frames in which a camera must stand as in its first, to count as fixed."""
 _COARSEST_M_PX = 1.0
+_USUAL_SIZE_S, _USUAL_COURSE_S = 5.0, 1.5
 
 
 class _Summary(BaseModel):
     version: Literal[1]
     source: str
     frames: PositiveInt
-    fps: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    fps: Annotated[float, Field(ge=0.01, le=10_000)]
     sport: str | None = None
     pitch: Pitch | None = None
     lanes: PositiveInt | None = None
@@ -140,8 +141,18 @@ def _in_lanes(path: Path, summary: _Summary, lane_m: float) -> Iterator[Track]:
 
 
 def _footing_px(boxes: Floats, summary: _Summary) -> Floats:
-    """Where the athlete touches the ground, or lies in the water."""
-    return boxes[:, :2] + boxes[:, 2:] * (0.5, 0.5 if summary.is_swum else 1.0)
+    """Where the athlete touches the ground, or lies in the water.
+
+    A box whose feet are hidden, or that takes in a neighbour, would move its athlete metres in depth. So the
+    foot is put back by as much as both it and the height stray from their course. A crouch moves only one.
+    """
+    if summary.is_swum:
+        return boxes[:, :2] + boxes[:, 2:] / 2
+    feet_px = boxes[:, :2] + boxes[:, 2:] * (0.5, 1)
+    taller_px = boxes[:, 3] - running_median(boxes[:, 3:], _USUAL_SIZE_S * summary.fps)[:, 0]
+    lower_px = feet_px[:, 1] - blurred(feet_px[:, 1], _USUAL_COURSE_S * summary.fps)
+    feet_px[:, 1] -= lower_px.clip(np.minimum(taller_px, 0), np.maximum(taller_px, 0))
+    return feet_px
 
 
 def _on_the_ground(one: _Boxes, summary: _Summary, pitch: Pitch, panning: Panning | None) -> Track:
@@ -151,7 +162,7 @@ def _on_the_ground(one: _Boxes, summary: _Summary, pitch: Pitch, panning: Pannin
     # Feet below the picture are not where the box ends, and near the horizon a pixel says nothing.
     kept = lengths(pitch.to_ground(pixels - (0, 1)) - place_m) < _COARSEST_M_PX
     if summary.size_px:
-        kept &= footing_px[:, 1] < summary.size_px[1] - 1
+        kept &= one.boxes[:, 1] + one.boxes[:, 3] < summary.size_px[1] - 1
     time_s = (one.frames[kept] - 1) / summary.fps
     return Track(one.id, summary.name(one.id), time_s, place_m[kept], place_m[kept])
 
@@ -162,6 +173,6 @@ def _in_the_picture(one: _Boxes, summary: _Summary, panning: Panning | None) -> 
     if panning:
         passed = np.diff(one.frames, prepend=one.frames[0])[:, None]
         steps_px = np.nan_to_num(steps_px - passed * panning.flow_px(one.frames, pixels))
-    body_px = running_median(one.boxes[:, 2:].max(axis=1, keepdims=True), min(4 * summary.fps, 201))
+    body_px = running_median(one.boxes[:, 2:].max(axis=1, keepdims=True), _USUAL_SIZE_S * summary.fps)
     travel = (steps_px / np.maximum(body_px, 1)).cumsum(axis=0)
     return Track(one.id, summary.name(one.id), (one.frames - 1) / summary.fps, travel, pixels)

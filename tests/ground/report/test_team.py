@@ -94,6 +94,17 @@ def test_a_knock_is_taken_out_and_nothing_counts_after_a_cut(rows, tmp_path):
     assert column(folder, "seen_s") == pytest.approx([54] * 3, abs=0.3)
 
 
+def test_hidden_feet_and_a_crouch_are_no_dash(tmp_path):
+    walker = games.Player(time_s := np.arange(750) / 25, np.column_stack([30 + time_s, 0 * time_s + 40]))
+    rows = games.boxes(np.random.default_rng(0), [walker])
+    lost_px = 0.4 * rows[:, 5] * np.interp(time_s % 15, [6, 7, 8], [0, 1, 0])
+    rows[:, 5] -= lost_px
+    rows[:, 3] += lost_px * (time_s > 15)
+    write_report(games.store(tmp_path, rows), pitch=games.PITCH)
+    assert column(tmp_path, "distance_m") == pytest.approx([30], abs=1)
+    assert column(tmp_path, "top_speed_m_s") == pytest.approx([1], abs=0.3)
+
+
 def test_tracks_of_one_name_are_one_athlete_unless_they_are_seen_together(rows, tmp_path):
     rows[(rows[:, 1] == 1) & (rows[:, 0] > 700), 1] = 9
     games.store(tmp_path, rows)
