@@ -3,9 +3,10 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import Generic, TypeVar
 
 _Item = TypeVar("_Item")
@@ -38,8 +39,10 @@ class Background(Generic[_Item]):
         self.dropped = 0
         self._capacity, self._lossless, self._when_idle = capacity, lossless, when_idle
         self._queue: SimpleQueue[_Item | None] = SimpleQueue()
-        self._threads = ThreadPoolExecutor(1, "background", _give_way)
-        self.outcome = self._threads.submit(consume, self._items())
+        self.outcome: Future[None] = Future()
+        # An executor's thread would be waited for at exit, for ever if an error had skipped `finish`.
+        self._thread = Thread(target=self._work, args=[consume], name="background", daemon=True)
+        self._thread.start()
 
     def offer(self, item: _Item) -> bool:
         """Says whether the item was queued."""
@@ -55,12 +58,21 @@ class Background(Generic[_Item]):
     def finish(self) -> None:
         """Wait until all that is queued is done, or the work has failed."""
         self._queue.put(None)
-        self._threads.shutdown()
+        self._thread.join()
 
     def close(self) -> None:
         """Finish, and raise whatever stopped the work."""
         self.finish()
         self.outcome.result()
+
+    def _work(self, consume: Callable[[Iterator[_Item]], None]) -> None:
+        _give_way()
+        try:
+            consume(self._items())
+        except BaseException as failure:  # noqa: BLE001 (handed to the owner, whose `close` raises it)
+            self.outcome.set_exception(failure)
+        else:
+            self.outcome.set_result(None)
 
     def _full(self) -> bool:
         return self._queue.qsize() >= self._capacity

@@ -210,16 +210,12 @@ class FlightLog:
         with (
             (self.folder / LOG_NAME).open("xb") as file,
             closing(TargetTable(self.folder / "target.csv")) as targets,
-            (self.folder / "commands.csv").open("w", encoding="utf-8") as command_file,
+            closing(CommandTable(self.folder / "commands.csv", dry_run=self._dry_run)) as commands,
         ):
             writer = LogWriter(file, journal.about(self._setup, dry_run=self._dry_run))
             while self._attachments:
                 writer.attach(*self._attachments.pop(0))
-            entries, commands = (
-                Journal(writer, self._setup),
-                CommandTable(command_file, dry_run=self._dry_run),
-            )
-            flushed_s = -math.inf
+            entries, flushed_s = Journal(writer, self._setup), -math.inf
             for record in records:
                 if isinstance(record, Turn):
                     entries.add(record, self._video_frames_dropped, self._thermal)
@@ -229,7 +225,6 @@ class FlightLog:
                 if (now_s := time.monotonic()) - flushed_s >= _FLUSH_EVERY_S:
                     flushed_s = now_s
                     writer.flush()
-                    command_file.flush()
                 if not (self._lossless or self._is_over):
                     time.sleep(_PAUSE_S)
             entries.add_health(self._steps, self._video_frames_dropped, self._thermal)

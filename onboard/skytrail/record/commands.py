@@ -1,37 +1,37 @@
 """Decisions for people to read: as `commands.csv`, and in words for the terminal and the video."""
 
-import csv
 import math
 from collections.abc import Iterator
-from typing import TextIO
+from pathlib import Path
 
 from skytrail.flight.step import Decision
+from skytrail.record.rows import RowFile
 
 _COLUMNS = (
     "frame,time_s,north_m_s,east_m_s,down_m_s,heading_deg,pitch_deg,yaw_deg,gimbal_claim,distance_m,sent,hold"
 )
 
 
-class CommandTable:
-    def __init__(self, file: TextIO, *, dry_run: bool) -> None:
-        self._rows, self._dry_run = csv.writer(file, lineterminator="\n"), dry_run
-        self._rows.writerow(_COLUMNS.split(","))
+class CommandTable(RowFile):
+    def __init__(self, path: Path, *, dry_run: bool) -> None:
+        super().__init__(path, _COLUMNS)
+        self._dry_run = dry_run
 
     def add(self, frame: int | None, time_s: float, decision: Decision) -> None:
         commands = decision.commands
         angles_rad = (commands.yaw_rad, *(commands.aim or [None] * 2))
         degrees = (angle_rad and math.degrees(angle_rad) for angle_rad in angles_rad)
         sent = not self._dry_run and any((commands.velocity, commands.aim, commands.gimbal_claim))
-        self._rows.writerow(
-            [
-                frame,
-                *map(_cell, (time_s, *(commands.velocity or [None] * 3), *degrees)),
-                commands.gimbal_claim and commands.gimbal_claim.name.lower(),
-                _cell(decision.distance_m),
-                int(sent),
-                commands.hold and commands.hold.value,
-            ]
-        )
+        reason = commands.hold.value if commands.hold else ""
+        cells = [
+            "" if frame is None else str(frame),
+            *map(_cell, (time_s, *(commands.velocity or [None] * 3), *degrees)),
+            commands.gimbal_claim.name.lower() if commands.gimbal_claim else "",
+            _cell(decision.distance_m),
+            str(int(sent)),
+            f'"{reason}"' if "," in reason else reason,
+        ]
+        self.write(",".join(cells))
 
 
 def _cell(value: float | None) -> str:

@@ -298,6 +298,7 @@ def test_a_disk_that_fills_stops_the_recording_and_not_the_flight(tmp_path):
     assert later.count("step") > 30
     assert "following" in later
     assert "recording" not in later
+    assert all((tmp_path / name).read_text().endswith("\n") for name in ("target.csv", "commands.csv"))
     assert replay(tmp_path / "flight.mcap").outcome is Outcome.SAME
 
 
@@ -363,3 +364,8 @@ def test_a_file_that_will_not_open_does_not_hold_up_the_loop(tmp_path):
         patience.cancel()
         process.kill()
     assert went_on
+
+
+def test_work_that_was_never_closed_does_not_keep_the_process_alive():
+    code = "from skytrail.flight.background import Background; Background(list, 1)"
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
