@@ -29,16 +29,27 @@ def service(
     """Write skytrail.service, a systemd unit that runs `skytrail fly` from boot and restarts it."""
     from skytrail.computer.unit import unit_text
     from skytrail.config import load_config
+    from skytrail.detect.load import load_detector
+    from skytrail.flight.loop import make_setup
     from skytrail.results import whole_file
+    from skytrail.track.profile import load_profile
 
     name = user or getpass.getuser()
     if name == "root" and not user:
         raise SkytrailError("the service needs no root; run this without sudo, or give --user")
-    _check_complete(load_config(config), config)
+    _check_complete(settings := load_config(config), config)
     if out.exists() and not out.is_dir():
         raise SkytrailError(f"{out} is a file; --out takes the folder for the flights")
     if _UNIT.exists() and not overwrite:
         raise SkytrailError(f"{_UNIT} already exists; pass --overwrite")
+    make_setup(settings, live=True)
+    load_profile(settings.tracker.profile)
+    if name == getpass.getuser():
+        load_detector(settings.model.path, engine=settings.model.engine, offline=True)
+    else:
+        print(
+            f"The model was not tried, since each user builds their own engine: run skytrail check as {name}"
+        )
     arguments: list[str | Path] = ["fly", "--config", config.absolute(), "--out", out.absolute()]
     text = unit_text(
         Path(sysconfig.get_path("scripts"), "skytrail"), arguments + ["--dry-run"] * dry_run, name

@@ -1,5 +1,6 @@
 """The systemd unit that flies at every boot."""
 
+import getpass
 import grp
 import os
 import pwd
@@ -35,7 +36,7 @@ TimeoutStopSec=20
 # The control loop reports twice a second. A hang is aborted, and each thread's stack goes to the journal.
 WatchdogSec=3
 TimeoutAbortSec=2
-Environment=PYTHONFAULTHANDLER=1
+Environment={environment}
 # A core dump would delay the restart. Only a limit of 1 also stops one that is piped to a crash reporter.
 LimitCORE=1
 
@@ -56,7 +57,12 @@ def unit_text(program: Path, arguments: Sequence[str | Path], user: str) -> str:
     # A unit that names a group which does not exist fails to start.
     groups = [group.gr_name for group in grp.getgrall() if group.gr_name in _DEVICE_GROUPS]
     command = " ".join(map(_word, [program, *arguments]))
-    return _UNIT.format(command=command, user=user, groups=" ".join(groups))
+    environment = ["PYTHONFAULTHANDLER=1"]
+    if user == getpass.getuser() and (cache := os.environ.get("XDG_CACHE_HOME")):  # The engine is there.
+        environment.append(_word(f"XDG_CACHE_HOME={cache}"))
+    return _UNIT.format(
+        command=command, environment=" ".join(environment), user=user, groups=" ".join(groups)
+    )
 
 
 def _word(text: str | Path) -> str:

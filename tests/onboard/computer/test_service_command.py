@@ -1,3 +1,4 @@
+import getpass
 import os
 import re
 import shlex
@@ -10,6 +11,8 @@ import pytest
 
 from skytrail import SkytrailError
 from skytrail.computer.unit import unit_text
+from skytrail_hil.detector import MODEL
+from tests.faults import cut_off, faults
 
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
 
@@ -76,6 +79,8 @@ def test_a_program_that_systemd_would_not_run_is_refused():
         ([], {"config": CONFIG.replace("model.onnx", "gone.onnx")}, "gone.onnx, which is not a file"),
         ([], {"user": ["--user", "no\none"]}, "there is no user"),
         ([], {"user": [], "env": os.environ | {"LOGNAME": "root"}}, "without sudo"),
+        ([], {"config": CONFIG + 'site.zones = "gone.kml"'}, "gone.kml"),
+        ([], {"user": ["--user", getpass.getuser()]}, "model.onnx"),
         (["--out", "model.onnx"], {}, "is a file"),
         (["--config", "gone.toml"], {}, "gone.toml does not exist"),
     ],
@@ -92,3 +97,24 @@ def test_an_edited_unit_is_replaced_only_when_asked(service, tmp_path):
     assert (service().returncode, unit.read_text()) == (1, "mine")
     assert "sudo systemctl enable skytrail" in service("--overwrite").stdout
     assert "Type=notify" in unit.read_text()
+
+
+def test_an_engine_that_was_never_built_is_refused(service, tmp_path):
+    config = CONFIG.replace('"model.onnx"', f'"{MODEL}"\nmodel.engine = "tensorrt"')
+    result = service(config=config, user=["--user", getpass.getuser()])
+    assert (result.returncode, "tensorrt" in result.stderr.lower()) == (1, True)
+    assert not (tmp_path / "skytrail.service").exists()
+
+
+def test_the_service_looks_for_the_engine_in_the_cache_that_it_was_built_in(monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", "/my ssd/cache")
+    assert '"XDG_CACHE_HOME=/my ssd/cache"' in unit_text(Path("/bin/skytrail"), [], getpass.getuser())
+    assert "XDG_CACHE_HOME" not in unit_text(Path("/bin/skytrail"), [], "daemon")
+
+
+@faults
+def test_a_unit_that_is_cut_off_does_not_replace_the_last(kill, tmp_path):
+    for name, text in {"drone.toml": CONFIG, "model.onnx": "", "skytrail.service": "mine"}.items():
+        (tmp_path / name).write_text(text)
+    cut_off("service", "--user", "daemon", "--overwrite", at_bytes=300, kill=kill, cwd=tmp_path)
+    assert (tmp_path / "skytrail.service").read_text() == "mine"
