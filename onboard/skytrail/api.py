@@ -51,9 +51,12 @@ def load_and_follow(
     """Load the model now, and return the steps, of which none has yet been taken."""
     # Imported late, as is the tracker, so that a source that cannot be opened is refused without waiting.
     from skytrail.detect.load import load_detector
-    from skytrail.track.profile import load_profile
 
-    settings = load_profile(profile)
+    settings = TrackerSettings()
+    if profile is not None:  # Its reader costs a tenth of the start and 16 MB.
+        from skytrail.track.profile import load_profile
+
+        settings = load_profile(profile)
     return follow(source, pick, load_detector(model, engine=engine), settings)
 
 

@@ -25,6 +25,7 @@ _SUMS = {"total", "totals", "subtotal", "grand total", "sum", "average", "summe"
 """A row that starts with one is a spreadsheet's, and no data."""
 _SHORT_NAMES = {"width": "w", "height": "h"}
 _THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*")
+_LONG_BYTES = 100_000
 _ROWS_AT_ONCE = 512
 """Few enough that their cells stay in the processor's cache."""
 
@@ -87,10 +88,16 @@ def read_table(
             for name in dict.fromkeys((*columns, *optional, *unnamed))
             if name in layout.names
         ]
+        if (
+            all(column.of_numbers for column in wanted)
+            and (plain := _long_and_plain(path, layout)) is not None
+        ):
+            lines = np.arange(len(plain)) + layout.skipped_lines + 1
+            return Table(path, {column.name: plain[:, column.index] for column in wanted}, lines, None)
         rows = _Rows(path, chain(head[layout.skipped_lines :], file), layout)
-        for lines, cells in rows.batches():
+        for numbers, cells in rows.batches():
             for column in wanted:
-                column.add(lines, cells[column.index])
+                column.add(numbers, cells[column.index])
     if not (rows.lines or may_be_empty):
         raise SkytrailError(f"{path} has a header but no rows")
     _check_decimal_marks(path, wanted, layout.separator)
@@ -181,6 +188,21 @@ def _without_header(path: Path, head: list[str], columns: Sequence[str], order: 
     return _Layout(separator, order[:width], start if any(map(any, titles)) else 0)
 
 
+def _long_and_plain(path: Path, layout: _Layout) -> Floats | None:
+    """NumPy reads what programs write several times as fast: a number in every cell, and no empty line."""
+    if layout.separator != "," or path.stat().st_size < _LONG_BYTES:
+        return None
+    try:
+        rows = np.loadtxt(
+            path, delimiter=",", comments=None, skiprows=layout.skipped_lines, encoding="utf-8-sig", ndmin=2
+        )
+    except ValueError:
+        return None
+    with path.open(encoding="utf-8-sig") as file:
+        shape = sum(1 for _ in file) - layout.skipped_lines, len(layout.names)
+    return rows if rows.shape == shape and not np.isinf(rows).any() else None
+
+
 class _Rows:
     """The full rows of a table, all of one width."""
 
@@ -236,10 +258,11 @@ class _Column:
         if layout.names.count(name) > 1:
             raise line_error(path, layout.skipped_lines, f"two columns are called {name}")
         self.name, self.index = name, layout.names.index(name)
+        self.of_numbers = not (of_words or of_texts)
         self.batches: list[NDArray[Any]] = []
         self.first_with: dict[str, _Marked] = {}
         self.has_clear_decimal = False
-        self._path, self._of_words, self._of_texts = path, of_words, of_texts
+        self._path, self._of_texts = path, of_texts
 
     def add(self, lines: list[int], cells: tuple[str, ...]) -> None:
         if self._of_texts:
@@ -249,7 +272,7 @@ class _Column:
                         self._path, line, f"{self.name} is not UTF-8; save the file as CSV UTF-8"
                     )
             self.batches.append(np.array([plain_text(cell) for cell in cells], dtype=object))
-        elif self._of_words:
+        elif not self.of_numbers:
             spelling = {cell: plain_text(cell).lower() for cell in set(cells)}
             self.batches.append(np.array([spelling[cell] for cell in cells], dtype=object))
         else:

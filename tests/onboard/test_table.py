@@ -127,6 +127,12 @@ def test_a_long_table_keeps_its_values_and_line_numbers(read):
         table.refuse(np.arange(5000) >= 4000, "too far")
     with pytest.raises(SkytrailError, match="line 5002: w is '\\?'"):
         read(text + "1,2,?,4\n")
+    with pytest.raises(SkytrailError, match="line 5002: w is 'inf'"):
+        read(text + "1,2,inf,4\n")
+    with pytest.raises(SkytrailError, match="line 2: expected 4 cells"):
+        read(text.replace("Title\n", "x,y,w,h#").replace("\n", ",0\n").replace("#", "\n"))
+    table = read(text + "\n1,2,3,4\n")
+    assert (table.empty_line, table.lines[-1]) == (5002, 5003)
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
