@@ -26,6 +26,7 @@ _RESULTS = (
     _VIDEO,
     "still.jpg",
     "camera.npy",
+    "anchor.npy",
     "keypoints.csv",
     "report.html",
     "athletes.csv",

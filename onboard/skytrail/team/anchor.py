@@ -27,6 +27,7 @@ class Anchor:
         self._size = max(round(width / shrink), 1), max(round(height / shrink), 1)
         self._enlarge = np.diag([width / self._size[0], height / self._size[1], 1.0])
         self._first_from_key: Floats = np.eye(3)
+        self._seen_from_key: Floats
         self._set_key(self._detail(first))
 
     def locate(self, image: Image) -> Floats:
@@ -50,7 +51,7 @@ class Anchor:
         points = cv2.goodFeaturesToTrack(detail, _MOST_POINTS, 0.005, _SPACING_PX)
         self._points = np.empty((0, 1, 2), np.float32) if points is None else points
         self._key = detail
-        self._seen_from_key: Floats = np.eye(3)
+        self._seen_from_key = np.eye(3)
 
     def _expected(self) -> Floats:
         return np.asarray(cv2.perspectiveTransform(self._points, self._seen_from_key), np.float32)
@@ -75,4 +76,4 @@ class Anchor:
         still = int((np.linalg.norm(after - before, axis=1) < _STILL_PX).sum())
         if max(still, inliers) < max(_LEAST_INLIERS, _LEAST_SHARE * len(self._points)):
             return None
-        return (np.eye(3), still) if still >= 0.7 * inliers else (homography, inliers)
+        return (np.eye(3), still) if still >= 0.7 * inliers else (np.asarray(homography, float), inliers)

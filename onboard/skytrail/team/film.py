@@ -1,5 +1,6 @@
 """What is kept of a video while its athletes are tracked, for the steps that need all of it."""
 
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 
 from skytrail.arrays import Floats, Image
+from skytrail.team.anchor import Anchor
 from skytrail.team.recording import Detections
 from skytrail.team.scene_labels import SCENES_FILE, write_scene_labels
 from skytrail.team.steady import Steadying
@@ -25,14 +27,21 @@ class Film:
     """As a model's scene head saw them."""
     stop_reason: str | None = None
     steps_s: list[float] = field(default_factory=list)
+    anchors: list[Floats] = field(default_factory=list)
+    """Each frame's homography to the first."""
     _seen: list[tuple[float, Floats, Floats, Floats, str, Floats]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._anchor = Anchor(self.still)
 
     def add(self, seen: Seen, step_s: float) -> None:
         tracks = np.insert(seen.tracks[:, :_KEPT_COLUMNS], 0, seen.frame.number, axis=1)
         self._seen.append(
             (seen.frame.time_s, seen.boxes, seen.scores, seen.camera_motion, seen.regime, tracks)
         )
-        self.steps_s.append(step_s)
+        start_s = time.perf_counter()
+        self.anchors.append(self._anchor.locate(seen.frame.image))
+        self.steps_s.append(step_s + time.perf_counter() - start_s)
 
     @property
     def fps(self) -> float:
@@ -51,6 +60,7 @@ class Film:
         """What the report needs of the video, and the scenes."""
         (folder / "still.jpg").write_bytes(cv2.imencode(".jpg", self.still)[1].tobytes())
         np.save(folder / "camera.npy", self.camera_motions.astype(np.float32))
+        np.save(folder / "anchor.npy", np.array(self.anchors, np.float32))
         if self.scenes:
             write_scene_labels(folder / SCENES_FILE, self.scenes)
 
