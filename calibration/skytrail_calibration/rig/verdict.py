@@ -44,8 +44,7 @@ _REMEDIES = {
     "poor-fit": "it misses the others by {:.1f} px; check its tracking and its frame times",
     "moved": "{:.0%} of the time it sees the athlete elsewhere than the others do; was it knocked, paused or "
     "stabilised? Split its recording where that happened",
-    "weak": "its place or clock is loosely known; film more runs, let two other cameras see the same "
-    "stretch, or put it in survey.csv",
+    "weak": "{}; film more runs, or let two other cameras see the same stretch",
     "survey": "the athlete puts it {:.1f} m from its place in survey.csv; check that row",
 }
 
@@ -66,6 +65,7 @@ def is_loose(camera: RigCamera, gimbal_sigma_rad: float) -> bool:
 def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper: str) -> dict[str, RigCamera]:
     is_free = frame.from_reference is None and not any(camera.mounting for camera in fit.cameras.values())
     poses, paths_m, graded = _pose_sigmas(fit, is_free=is_free), _path_sigmas_m(fit, is_free=is_free), {}
+    views = _usual_views(fit)
     for name, camera in cameras.items():
         quality = Quality()
         if name in fit.sightings and len(seen := fit.sightings[name].seen):
@@ -79,8 +79,9 @@ def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper:
             clocks = [fit.slots.get(one, fit.slots[name])[OFFSET] for one in (name, timekeeper)]
             variance_s2 = (fit.covariance[np.ix_(clocks, clocks)] * [[1, -1], [-1, 1]]).sum()
             residual_px = math.sqrt((miss_px[fits] ** 2).mean() / 2)
-            # No model of a lens is exact, and the path follows as much of that error as the residual shows.
-            residual_m = residual_px / camera.lens.fx * np.median(fit.misses[name].point[:, 0])
+            # No model of a lens is exact. Of the 2n numbers that n views measure, the path absorbs three.
+            error_px = residual_px / math.sqrt(1 - 3 / (2 * views[name]))
+            residual_m = error_px / camera.lens.fx * np.median(fit.misses[name].point[:, 0])
             quality = Quality(
                 residual_px,
                 len(seen),
@@ -91,6 +92,19 @@ def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper:
             )
         graded[name] = replace(camera, quality=quality)
     return graded
+
+
+def _usual_views(fit: Fit) -> dict[str, float]:
+    """How many see the athlete, on average, while each one does."""
+    ticks = {
+        name: np.unique(fit.cameras[name].clock.rig_s(seen.seen.time_s) // TICK_S)
+        for name, seen in fit.sightings.items()
+        if len(seen)
+    }
+    return {
+        name: max(sum(float(np.isin(own, other).mean()) for other in ticks.values()), 2.0)
+        for name, own in ticks.items()
+    }
 
 
 def _path_sigmas_m(fit: Fit, *, is_free: bool) -> dict[str, float]:
@@ -153,7 +167,7 @@ def judged(camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beam
 
 def _faults(
     camera: RigCamera, track: Track, fit: Fit, frame: Frame, ranged: Beams
-) -> Iterator[tuple[Problem, float]]:
+) -> Iterator[tuple[Problem, float | str]]:
     quality, misses, focal = camera.quality, fit.misses[camera.name], camera.lens.fx / track.lens.fx - 1
     if track.view.lens and not track.view.lens_is_guess and abs(focal) > _OTHER_FOCAL:
         yield "lens", focal
@@ -164,9 +178,12 @@ def _faults(
     elif not camera.mounting and (share := _unmatched(camera, track, ranged)) > _MOST_UNMATCHED:
         yield "moved", share
     range_m = float(np.median(np.linalg.norm(misses.point, axis=1)))
-    sigmas = quality.position_sigma_m / range_m, quality.angle_sigma_rad, quality.clock_sigma_s
-    if np.greater(sigmas, (_WEAK_SHARE, _WEAK_RAD, _WEAK_S)).any():
-        yield "weak", 0.0
+    if quality.position_sigma_m > _WEAK_SHARE * range_m and camera.name not in frame.ties.places_m:
+        yield "weak", "its place is loosely known, which a row in survey.csv would mend"
+    elif quality.position_sigma_m > _WEAK_SHARE * range_m or quality.angle_sigma_rad > _WEAK_RAD:
+        yield "weak", "its pose is loosely known"
+    elif quality.clock_sigma_s > _WEAK_S:
+        yield "weak", f"its clock is known only to {1000 * quality.clock_sigma_s:.0f} ms"
     miss_m = math.dist(frame.ties.places_m.get(camera.name, camera.position_m), camera.position_m)
     if miss_m > _SURVEY_MISS_M:
         yield "survey", miss_m
