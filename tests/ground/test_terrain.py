@@ -10,6 +10,7 @@ from skytrail.site.geotiff import read_geotiff
 from skytrail.site.kml import write_kml
 from skytrail.site.terrain import read_terrain
 from skytrail.site.zones import Zone, Zones
+from tests.faults import cut_off, faults, results_in
 
 ALPS, COLORADO = LocalFrame(47.3, 11.43, 1500), LocalFrame(39.6, -106.4, 1500)
 POINTS = np.random.default_rng(0).uniform(-90, 90, (100, 2))
@@ -145,3 +146,11 @@ def test_a_real_alpine_model_keeps_its_heights(shared):
     assert len(known) > 0.98 * np.isfinite(heights).sum()
     assert np.median(abs(known)) < 0.1
     assert known.max() < 1.001
+
+
+@faults
+def test_a_fault_leaves_no_terrain(tmp_path, kill):
+    cut_off(
+        "terrain", write_dem(tmp_path / "a.tif"), "--out", tmp_path / "out/a.npz", at_bytes=500, kill=kill
+    )
+    assert results_in(tmp_path / "out") == {}

@@ -1,6 +1,7 @@
 """A board as a PDF at true scale, on the smallest sheet that holds it."""
 
 from collections.abc import Iterator
+from io import BytesIO
 from pathlib import Path
 
 import cv2
@@ -34,7 +35,9 @@ def write_board(board: Board, path: Path) -> str:
     axes.plot([10, 110], [foot_mm] * 2, color="grey", linewidth=0.6, marker="|")
     axes.text(10, foot_mm - 1.2, "  100 mm if printed at actual size", size=6, color="grey")
     axes.text(114, foot_mm, options_of(board), size=6, color="grey")
-    figure.savefig(path, format="pdf", metadata={"CreationDate": None})
+    # Matplotlib's PDF writer would hide a full disk behind an error of its own.
+    figure.savefig(content := BytesIO(), format="pdf", metadata={"CreationDate": None})
+    path.write_bytes(content.getvalue())
     return name
 
 

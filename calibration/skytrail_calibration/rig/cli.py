@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from skytrail.errors import SkytrailError, needs_extra
-from skytrail.results import claim_files
+from skytrail.results import claim_files, whole_file
 
 
 def rig(
@@ -55,6 +55,7 @@ def rig(
             print(note)
         solved = solve(read, distance=Distance(*distance) if distance else None, board=board, say=print)
     out.parent.mkdir(parents=True, exist_ok=True)
-    write_plot(solved, read, plot)
-    write_rig(solved.rig, out)
+    with whole_file(plot) as partial:  # Neither replaces its like until both are written.
+        write_plot(solved, read, partial)
+        write_rig(solved.rig, out)
     print(*summary(solved.rig), f"Wrote {out} and {plot}", sep="\n")

@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from skytrail.results import whole_file
 from skytrail_calibration.rig.model import Rig
 from skytrail_calibration.rig.solve import Solved
 from skytrail_calibration.shoot import Shoot
@@ -75,9 +74,9 @@ def write_plot(solved: Solved, shoot: Shoot, path: Path) -> None:
     _draw(axes["side"], solved, shoot, [int(np.ptp(places_m[:, :2], axis=0).argmax()), 2])
     _draw_times(axes["times"], solved.rig, shoot)
     figure.suptitle(f"Verdict: {_word(solved.rig)}", parse_math=False, wrap=True)
-    with whole_file(path) as partial, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(partial, dpi=100)
+        figure.savefig(path, dpi=100)
 
 
 def _colour(rig: Rig, name: str) -> str:

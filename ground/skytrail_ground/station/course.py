@@ -39,11 +39,9 @@ def fixed_cameras(rig: Rig) -> Rig:
 def keep_in_shoot(folder: Path, rig: Rig | None, site: Site | None, survey: Path | None) -> None:
     """So that the shoot stands alone, and a restart needs none of them again."""
     if rig and rig.cameras:
-        with whole_file(folder / RIG) as partial:
-            write_rig(rig, partial)
+        write_rig(rig, folder / RIG)
     if site and site.terrain:
-        with whole_file(folder / TERRAIN) as partial:
-            write_terrain(partial, site.terrain)
+        write_terrain(folder / TERRAIN, site.terrain)
     if survey:
         with whole_file(folder / SURVEY) as partial:
             shutil.copyfile(survey, partial)

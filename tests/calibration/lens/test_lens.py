@@ -30,6 +30,7 @@ from tests.calibration.lens.boards import (
     poses,
     sheet,
 )
+from tests.faults import cut_off, results_in
 from tests.media import write_video
 
 NINE_BY_SIX = ("--board", "9x6", "--square-mm", "25")
@@ -253,3 +254,13 @@ def test_the_printed_pattern_is_opencvs(board):
     for x, y, side in (np.add(list(printing._black(board)), (1, 1, 0)) * 120).round().astype(int):
         drawn[y : y + side, x : x + side] = 0
     assert np.mean(cv2.absdiff(drawn, sheet(board)) > 200) < 0.001
+
+
+@pytest.mark.parametrize("command", ["lens", "board"])
+def test_a_full_disk_or_a_kill_keeps_the_earlier_results(chess, tmp_path, run_skytrail, command):
+    arguments = "calibrate", command, *[chess] * (command == "lens"), *NINE_BY_SIX, "--overwrite"
+    assert run_skytrail(*arguments).returncode == 0
+    earlier = results_in(tmp_path)
+    for kill in (False, True):
+        cut_off(*arguments, at_bytes=2000, kill=kill)
+        assert results_in(tmp_path) == earlier != {}

@@ -12,6 +12,7 @@ from skytrail_calibration.rig.model import Clock, Finding, Mounting, Quality, Ri
 from skytrail_calibration.rig.solve import calibrate_rig
 from skytrail_calibration.shoot import Survey, read_shoot
 from tests.calibration.rig import scenes
+from tests.faults import cut_off, faults, results_in
 
 FIXED = RigCamera(
     'côté "nord"/1',
@@ -78,6 +79,10 @@ def test_the_command_writes_the_same_rig_each_time(tmp_path, run_skytrail):
     for name, camera in read_rig(out).cameras.items():
         assert (first.cameras[name].position_m == second.cameras[name].position_m).all()
         assert camera.position_m == pytest.approx(first.cameras[name].position_m, abs=1e-4)
+    whole = results_in(tmp_path)
+    for kill in (False, True):
+        cut_off("calibrate", "rig", shoot, "--out", out, "--overwrite", at_bytes=10_000, kill=kill)
+        assert results_in(tmp_path) == whole
     refused = run_skytrail("calibrate", "rig", shoot, "--out", out)
     assert refused.returncode == 1
     assert "already exists" in refused.stderr
@@ -94,3 +99,21 @@ def test_a_real_flight_meets_the_published_clocks_and_the_survey(shared):
     fixed, moved, _ = procrustes(surveyed_m, [camera.position_m for camera in rig.cameras.values()])
     size_m = math.sqrt(((surveyed_m - surveyed_m.mean(axis=0)) ** 2).sum())
     assert np.linalg.norm(fixed - moved, axis=1).mean() * size_m < 0.3
+
+
+@faults
+def test_a_fault_leaves_no_converted_rig(tmp_path, kill):
+    write_rig(RIG, tmp_path / "rig.toml")
+    out = tmp_path / "out/calibration.toml"
+    cut_off(
+        "calibrate",
+        "convert",
+        tmp_path / "rig.toml",
+        "--to",
+        "anipose",
+        "--out",
+        out,
+        at_bytes=200,
+        kill=kill,
+    )
+    assert results_in(out.parent) == {}

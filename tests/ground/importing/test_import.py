@@ -12,6 +12,7 @@ from skytrail.geometry.camera_file import write_camera
 from skytrail_calibration.shoot.read import glance
 from skytrail_ground.importing.cli import app
 from tests.calibration.shoot.footage import film
+from tests.faults import cut_off, faults, results_in
 
 
 def run(*arguments, out):
@@ -159,3 +160,12 @@ def test_what_stays_behind_is_named_even_if_the_shoot_cannot_be_read(tmp_path):
         SkytrailError, match=r"keep the card.*GS010002.360 must.*copying is done.*camera.yaml"
     ):
         run(top, out=tmp_path / "shoot")
+
+
+@faults
+def test_an_import_that_is_cut_off_leaves_no_recording_and_is_finished_by_the_next(tmp_path, kill):
+    top, shoot = card(tmp_path / "top", "GX010001.MP4", "GX020001.MP4"), tmp_path / "shoot"
+    cut_off("import", top, "--out", shoot, at_bytes=500, kill=kill)
+    assert results_in(shoot) == {}
+    assert "2 chapters" in run(top, out=shoot)
+    assert sorted(contents(shoot).values()) == sorted(contents(top).values())

@@ -8,6 +8,7 @@ from skytrail_ground.scoring import plots
 from skytrail_ground.scoring.layouts import find_sequences
 from skytrail_ground.scoring.rule import Rule
 from skytrail_ground.scoring.single import compare
+from tests.faults import cut_off, results_in
 
 TRUTH = "11,21,4,4\n12,21,4,4\nNaN,NaN,NaN,NaN\n"
 HEADER = "frame,time_s,x,y,w,h,confidence,state\n"
@@ -138,3 +139,13 @@ def test_without_matplotlib_the_table_is_printed_and_the_extra_is_named(tree, ru
     result = run_skytrail("score", "single", "truth", "out", "--out", "scores", cwd=root)
     assert "0.9524" in result.stdout
     assert re.fullmatch(r"skytrail: matplotlib is not installed.*\[ground\]'\n", result.stderr)
+
+
+def test_a_full_disk_or_a_kill_keeps_the_earlier_scores(tmp_path, run_skytrail):
+    (boxes := tmp_path / "run.txt").write_text("1,2,30,40\n" * 5)
+    arguments = "score", "single", boxes, boxes, "--out", tmp_path, "--overwrite"
+    assert run_skytrail(*arguments).returncode == 0
+    earlier = results_in(tmp_path)
+    for kill in (False, True):
+        cut_off(*arguments, "--rule", "toolkit", at_bytes=20_000, kill=kill)
+        assert results_in(tmp_path) == earlier

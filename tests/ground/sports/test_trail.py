@@ -9,6 +9,7 @@ from skytrail.errors import SkytrailError
 from skytrail.record.video_file import VideoFile
 from skytrail_ground.fusion.folder import write_fused
 from skytrail_ground.sports.films import film_runs, film_video
+from tests.faults import cut_off, faults, results_in
 from tests.ground.sports import lines
 from tests.ground.sports.lines import ENU_FROM_SLOPE, fused_of, weave, without
 
@@ -78,3 +79,19 @@ def test_a_fused_run_is_drawn_through_the_lens(tmp_path):
     assert film.name == "run01-1-a-b.mp4"
     pixels = seeing.pixels(whole.position_at([0.5, 1.5, 2.5]), 0.0)
     assert [is_red(last_picture(film), *pixel) for pixel in pixels] == [True, False, True]
+
+
+@faults
+def test_a_fault_leaves_no_video(panning, tmp_path, kill):
+    film_video(panning, tmp_path / "whole", tmp_path / "points.csv", None, None, overwrite=False)
+    cut_off(
+        "trail",
+        panning,
+        "--track",
+        tmp_path / "points.csv",
+        "--out",
+        tmp_path / "out",
+        at_bytes=5000,
+        kill=kill,
+    )
+    assert results_in(tmp_path / "out") == {}
