@@ -34,8 +34,8 @@ def poses_of(cameras: Cameras) -> list[Pose]:
     for one, other in combinations(poses, 2):
         if np.allclose(np.append(*poses[one]), np.append(*poses[other]), rtol=1e-7):
             raise SkytrailError(
-                f"{one} and {other} have the very same pose, so one is a copy or was never placed; "
-                "calibrate again, or pick the others with `skytrail calibrate convert --camera`"
+                f"{one} and {other} have the very same pose, so they are recordings of one camera, or one "
+                "is a copy or was never placed; pick the others with `skytrail calibrate convert --camera`"
             )
     return list(poses.values())
 

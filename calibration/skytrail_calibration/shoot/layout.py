@@ -13,7 +13,7 @@ from skytrail_calibration.shoot.tables import SIGHTINGS
 
 SURVEY, TERRAIN, MODEL = "survey.csv", "terrain.npz", "model.onnx"
 LENSES = tuple(f"camera.{suffix}" for suffix in ("yaml", "yml", "xml", "toml", "json"))
-MAX_FOLDERS = 10_000
+MAX_CAMERAS, MAX_FOLDERS = 200, 10_000
 
 _NOT_FOOTAGE = re.compile(
     r"annotated|trail|clip-[0-9a-f]{16}|run\d\d+-\d+-[\w-]+|truth|board|lrv_.*|.*_proxy", re.IGNORECASE
@@ -102,7 +102,10 @@ class Finder:
 
 
 def cameras_in(shoot: Path) -> list[Path]:
-    return sorted(path for path in shoot.iterdir() if path.is_dir() and not path.name.startswith("."))
+    cameras = sorted(path for path in shoot.iterdir() if path.is_dir() and not path.name.startswith("."))
+    if len(cameras) > MAX_CAMERAS:
+        raise SkytrailError(f"{shoot} has {len(cameras)} folders, and a shoot at most {MAX_CAMERAS} cameras")
+    return cameras
 
 
 def files_in(folder: Path) -> dict[str, Path]:

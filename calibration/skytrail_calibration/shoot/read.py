@@ -21,7 +21,7 @@ from skytrail_calibration.shoot.flights import read_flight
 from skytrail_calibration.shoot.layout import Finder, Recording
 from skytrail_calibration.shoot.model import Observations, Shoot, Survey, Video, View
 from skytrail_calibration.shoot.sound import listen
-from skytrail_calibration.shoot.survey import read_survey
+from skytrail_calibration.shoot.survey import read_survey, unmatched
 from skytrail_calibration.shoot.tables import MARKS, read_marks, read_sightings
 from skytrail_calibration.shoot.tracking import Tracking
 
@@ -92,7 +92,7 @@ class _Reader:
         views = [replace(view, started=stamps.get(view.name)) for view in views]
         flown = (view.flight.terrain for view in views if view.flight)
         terrain = terrain or next(filter(None, flown), None)
-        told = (*self._notes, *notes)
+        told = (*self._notes, *notes, *unmatched(self._survey, views))
         return Shoot(
             self._folder, tuple(views), self._survey, self._origin, terrain, notes=told, is_team=is_team
         )

@@ -1,6 +1,6 @@
 """`survey.csv`: named places, in metres or as latitude, longitude and height."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,25 +10,32 @@ from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.table import Table, read_table
-from skytrail_calibration.shoot.model import Survey
-from skytrail_calibration.shoot.tables import names_of, spelling
+from skytrail_calibration.shoot.model import Survey, View
+from skytrail_calibration.shoot.tables import check_names, spelling
 
 MAX_EXTENT_M = 50_000.0
 
-_METRES = (("x_m", "x"), ("y_m", "y"), ("z_m", "z"))
+_HEIGHT = ("height_m", "h", "altitude_m", "altitude", "elevation_m", "elevation", "alt", "ele")
+_METRES = (
+    ("x_m", "x", "east_m", "east", "easting_m", "easting"),
+    ("y_m", "y", "north_m", "north", "northing_m", "northing"),
+    ("z_m", "z", "up_m", "up", *_HEIGHT),
+)
 _GEODETIC = (
     ("latitude_deg", "latitude", "lat"),
     ("longitude_deg", "longitude", "lon", "long", "lng"),
-    ("height_m", "h", "altitude_m", "altitude", "elevation_m", "elevation", "alt", "ele"),
+    _HEIGHT,
 )
 """Each column's spellings. The table reader shortens `height` to `h`."""
+_NEEDS_NO_MARK = ("start", "finish", "lip", "takeoff")
 _SAME_PLACE_M = 0.05
 
 
 def read_survey(path: Path, cameras: Iterable[str]) -> tuple[Survey, LocalFrame | None]:
     spellings = [name for column in (*_METRES, *_GEODETIC) for name in column]
     table = read_table(path, ["name"], optional=spellings, words=["name"])
-    names = names_of(table)
+    check_names(table)
+    names = table.columns["name"].tolist()
     is_first = np.zeros(len(names), bool)
     is_first[np.unique(names, return_index=True)[1]] = True
     table.refuse(~is_first, "this name is on an earlier line too")
@@ -40,6 +47,18 @@ def read_survey(path: Path, cameras: Iterable[str]) -> tuple[Survey, LocalFrame 
         else:
             (survey.gates if name.startswith("gate") else survey.markers)[name] = place_m
     return survey, origin
+
+
+def unmatched(survey: Survey, views: Sequence[View]) -> Iterator[str]:
+    """A row with a camera's name misspelt would pass for a marker, and the camera would go unplaced."""
+    marked = {mark.name for view in views for mark in view.marks}
+    idle = [name for name in survey.markers if name not in marked and not name.startswith(_NEEDS_NO_MARK)]
+    rowless = sorted({view.camera for view in views if not view.flight} - survey.cameras.keys())
+    if idle and rowless:
+        yield (
+            f"survey.csv has no row for {', '.join(rowless)}, and no camera or mark is called "
+            f"{', '.join(idle[:5])}; a camera's row needs the name of its folder"
+        )
 
 
 def _places(table: Table) -> tuple[Floats, LocalFrame | None]:

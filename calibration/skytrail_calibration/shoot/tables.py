@@ -1,7 +1,5 @@
 """The tables in a camera's folder."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +8,9 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
-from skytrail.table import Table, read_table
+from skytrail.table import Table, plain_text, read_table
 from skytrail.team.mot import read_mot, sequence_info
+from skytrail.track.target import State
 from skytrail_calibration.shoot.clips import Clip, frame_times_s
 from skytrail_calibration.shoot.model import NO_TRACK, Mark, Observations, centre_sigma_px
 
@@ -23,44 +22,39 @@ MAX_TIME_S = 1e10
 
 
 def read_sightings(path: Path, clips: Sequence[Clip]) -> Observations:
-    if _shows_nobody(path):
-        return Observations.none()
+    """A table without rows is of a camera that saw nobody, which is no mistake."""
     name = path.name.lower()
+    if name == TRACKS and not path.stat().st_size:  # It has no header.
+        return Observations.none()
     found = _points(path) if name == POINTS else _target(path) if name == TARGET else _tracks(path, clips)
     return found[np.argsort(found.time_s, kind="stable")]
 
 
 def read_marks(path: Path) -> tuple[Mark, ...]:
     table = read_table(path, ["name", "x", "y"], optional=["time_s"], words=["name"])
-    table.columns["name"] = np.array(names_of(table), object)
+    check_names(table)
     table.refuse(np.isnan(table.columns["x"] + table.columns["y"]), "x or y is missing")
     columns = [table.columns[name].tolist() for name in Mark._fields if name in table.columns]
     return tuple(Mark(*row) for row in zip(*columns, strict=True))
 
 
-def names_of(table: Table) -> list[str]:
-    """The column `name`, in the one spelling by which files and folders are matched."""
-    names = [spelling(name) for name in table.columns["name"]]
+def check_names(table: Table) -> None:
+    names = table.columns["name"]
     table.refuse(np.array([not name for name in names]), "the name is empty")
     table.refuse(
         np.array(["\ufffd" in name for name in names]), "the name is not UTF-8; save the file as that"
     )
-    return names
 
 
 def spelling(name: str) -> str:
-    """A Mac writes accents in a folder's name as letters of their own."""
-    return unicodedata.normalize("NFC", name).lower()
-
-
-def _shows_nobody(path: Path) -> bool:
-    """That is no mistake. It leaves only a header, which tracks.txt does not have."""
-    header = rb"\s*" if path.name.lower() == TRACKS else rb"\D*time_s\D*"
-    return path.stat().st_size < 200 and bool(re.fullmatch(header, path.read_bytes()))
+    """As a table's words have it."""
+    return plain_text(name).lower()
 
 
 def _points(path: Path) -> Observations:
-    table = read_table(path, ["time_s", "x", "y"], optional=["w", "h", "track", "sigma_px"])
+    table = read_table(
+        path, ["time_s", "x", "y"], optional=["w", "h", "track", "sigma_px"], may_be_empty=True
+    )
 
     def column(name: str) -> Floats:
         return np.asarray(table.columns.get(name, np.full(len(table.lines), np.nan)))
@@ -76,9 +70,15 @@ def _points(path: Path) -> Observations:
 
 def _target(path: Path) -> Observations:
     """Coasting rows are predictions, so they are left out."""
-    table = read_table(path, ["time_s", "x", "y", "w", "h"], optional=["state"], words=["state"])
+    table = read_table(
+        path, ["time_s", "x", "y", "w", "h"], optional=["state"], words=["state"], may_be_empty=True
+    )
     boxes = table.numbers("x", "y", "w", "h")
-    seen = (np.isfinite(boxes).sum(axis=1) > 0) & (table.columns.get("state", "tracking") == "tracking")
+    state = table.columns.get("state", np.full(len(boxes), State.TRACKING.value))
+    table.refuse(
+        ~np.isin(state, [each.value for each in State]), "the state is not tracking, coasting or lost"
+    )
+    seen = (np.isfinite(boxes).sum(axis=1) > 0) & (state == State.TRACKING.value)
     _check(table, seen, boxes, boxes[:, 2:])
     return Observations.of_boxes(table.columns["time_s"], boxes, 0)[seen]
 

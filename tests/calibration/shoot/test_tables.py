@@ -5,6 +5,8 @@ from skytrail.errors import SkytrailError
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.camera_file import write_camera
 from skytrail_calibration.shoot import NO_TRACK, Mark, read_shoot
+from skytrail_calibration.shoot.survey import read_survey
+from skytrail_calibration.shoot.tables import read_marks
 from tests.calibration.shoot.footage import film
 from tests.media import write_video
 
@@ -147,3 +149,30 @@ def test_boxes_that_a_tracker_only_predicted_are_no_sightings(tmp_path):
     text = "1,1,10,20,4,8,0.9,-1,-1,-1\n2,1,11,20,4,8,0.00,-1,-1,-1\n3,1,12,20,4,8,0.8,-1,-1,-1\n"
     [view] = shoot_of(tmp_path, {"Top/tracks.txt": text, "Top/seqinfo.ini": "[Sequence]\nframeRate=25"}).views
     assert view.observations.time_s.tolist() == [0, 0.08]
+
+
+def test_a_surveyors_export_and_a_spreadsheets_total_are_understood(tmp_path):
+    (path := tmp_path / "survey.csv").write_text(
+        "Name;Easting (m);Northing (m);Elevation (m)\nTop  Cam;1,5;2;3\nGate 1;4;5;6\nTotal;5,5;7;9\n"
+    )
+    survey, _ = read_survey(path, ["top cam"])
+    assert {name: at.tolist() for name, at in survey.places.items()} == {
+        "top cam": [1.5, 2, 3],
+        "gate 1": [4, 5, 6],
+    }
+    (path := tmp_path / "marks.csv").write_text("name,x,y\nGate 1,10,20\nTotal,10,20\n")
+    assert [mark[:3] for mark in read_marks(path)] == [("gate 1", 10, 20)]
+
+
+def test_a_misspelt_camera_an_unknown_state_and_too_many_cameras_are_named(tmp_path):
+    (tmp_path / "top").mkdir()
+    (target := tmp_path / "top/target.csv").write_text("time_s,x,y,w,h,state\n0,10,10,5,5,Tracking\n")
+    (tmp_path / "survey.csv").write_text("name,x,y,z\ntopcam,1,2,3\nstart,0,0,0\n")
+    assert "no row for top, and no camera or mark is called topcam;" in read_shoot(tmp_path).notes[-1]
+    target.write_text(target.read_text().replace("Tracking", "tracked"))
+    with pytest.raises(SkytrailError, match="line 2: the state is not"):
+        read_shoot(tmp_path)
+    for number in range(200):
+        (tmp_path / str(number)).mkdir()
+    with pytest.raises(SkytrailError, match="at most 200 cameras"):
+        read_shoot(tmp_path)
