@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from skytrail.arrays import Floats
-from skytrail_ground.fusion.body import GRAVITY_M_S2
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_ground.report.drawing import Axis, Chart
 from skytrail_ground.report.run_view import SPEED_COLOURS, RunView
 from skytrail_ground.sports.results import Analysis
