@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skytrail.arrays import Floats
-from skytrail_ground.fusion.body import GRAVITY_M_S2
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 from skytrail_ground.sports.flights import Flight, acceleration_of
 from skytrail_ground.sports.pipe import Lips
