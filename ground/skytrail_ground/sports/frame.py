@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from skytrail.arrays import Floats
-from skytrail_ground.fusion.body import GRAVITY_M_S2
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_ground.fusion.trajectory import Trajectory
 from skytrail_ground.sports.flights import commonest_acceleration, crossings, flights_of, pooled_gravity
 from skytrail_ground.sports.hits import hits_of
