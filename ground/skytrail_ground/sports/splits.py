@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skytrail_ground.fusion.body import GRAVITY_M_S2
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_ground.sports.course import Passage
 from skytrail_ground.sports.gates import SetGate, timing_sigma_m
 from skytrail_ground.sports.motion import MOVING_M_S
