@@ -10,7 +10,7 @@ from scipy.ndimage import correlate1d
 from scipy.spatial import KDTree
 
 from skytrail.arrays import Floats
-from skytrail_ground.fusion.body import GRAVITY_M_S2
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 from skytrail_ground.sports.signals import leftwards, lengths, stretches, unit
 
