@@ -11,6 +11,7 @@ from skytrail_calibration.lens.board import Board
 from skytrail_calibration.rig import verdict
 from skytrail_calibration.rig.choose import Doubt
 from skytrail_calibration.rig.frame import Distance, Reference
+from skytrail_calibration.rig.game import MARKS_ADVICE, game_rig
 from skytrail_calibration.rig.grow import Growth
 from skytrail_calibration.rig.marks import Marked, board_marks, marked_pose, surveyed_marks
 from skytrail_calibration.rig.meet import Beams
@@ -18,6 +19,7 @@ from skytrail_calibration.rig.model import Clock, Finding, Rig, RigCamera
 from skytrail_calibration.rig.search import LEAST_OVERLAP_S
 from skytrail_calibration.rig.tracks import Track, track_of
 from skytrail_calibration.shoot import Shoot
+from skytrail_calibration.shoot.kind import tally
 
 MAX_HOURS = 48
 
@@ -48,8 +50,13 @@ def solve(
     board: Board | None = None,
     say: Callable[[str], None] | None = None,
 ) -> Solved:
-    reference, tracks = _reference(shoot, distance, board), _tracks(shoot)
-    say = say or (lambda _: None)
+    reference = _reference(shoot, distance, board)
+    is_game = not any(view.flight for view in shoot.views) and (
+        shoot.is_team or (not shoot.survey.gates and tally(view.observations for view in shoot.views).is_team)
+    )
+    if is_game and (found := game_rig(shoot, reference)):
+        return Solved(*found)
+    tracks, say = _tracks(shoot), say or (lambda _: None)
     growth, doubts = _largest(shoot, tracks, reference, say)
     growth.finish()
     if board is None and (marked := _found_gates(shoot, growth)):
@@ -57,6 +64,8 @@ def solve(
         growth.tighten(marked)
     frame, cameras = growth.frame, _trusted(growth, doubts)
     findings = list(_findings(shoot, tracks, growth, cameras, doubts))
+    if not cameras and is_game:
+        raise SkytrailError(f"so many people do not place the cameras; for a team, {MARKS_ADVICE}")
     if not cameras:
         worst = min(
             (finding for finding in findings if finding.camera),

@@ -40,6 +40,20 @@ class Tally(NamedTuple):
         """People run together. Unlike walking, a short sample is enough to show that."""
         return self.pack >= max(_FEWEST, self.solo / 2) and self.gliding < self.pack / 4
 
+    @property
+    def is_crowded(self) -> bool:
+        return self.crowd > self.anyone / 2
+
+    @property
+    def is_team(self) -> bool | None:
+        """None if it could be either."""
+        if self.several <= 0.15 * self.anyone or self.gliding >= max(_FEWEST, self.pack / 4):
+            return False
+        nobody_leads = self.is_crowded or self.solo < max(_FEWEST, self.anyone / 200)
+        if self.is_game or (nobody_leads and self.racing < _FEWEST):
+            return True
+        return False if not self.is_crowded and self.pack <= self.solo / 10 else None
+
 
 def tally(views: Iterable[Observations]) -> Tally:
     first, second, moving = np.concatenate([np.zeros((0, 3)), *map(_glimpses, views)]).T
@@ -61,14 +75,9 @@ def shows_team(seen: Tally, *, is_followed: bool = False) -> bool:
         if seen.is_game:
             raise SkytrailError(f"a drone followed one athlete, but the other cameras show a game; {_CHOICE}")
         return False
-    if seen.several <= 0.3 * seen.anyone or seen.gliding >= max(_FEWEST, seen.pack / 4):
-        return False
-    is_crowded = seen.crowd > seen.anyone / 2
-    if seen.is_game or (seen.racing < _FEWEST if is_crowded else seen.solo <= seen.anyone / 200):
-        return True
-    if not is_crowded and seen.pack <= seen.solo / 10:
-        return False
-    others = "a crowd moves about" if is_crowded else "several run together"
+    if seen.is_team is not None:
+        return seen.is_team
+    others = "a crowd moves about" if seen.is_crowded else "several run together"
     raise SkytrailError(
         f"this may be a team or a racer with bystanders: at times one person outruns the rest, and at times "
         f"{others}; {_CHOICE}"

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from skytrail.arrays import Floats
+from skytrail.geometry.geodesy import GRAVITY_M_S2
 from skytrail_ground.fusion.sightings import MIDDLE_M, across
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
-GRAVITY_M_S2 = 9.81
 _INSIDE_M, _UP_M, _BEHIND_M = 0.15, 0.09, 0.10
 _SKIING_M_S = 5.0
 _LEAN_MEMORY_S = 0.12

@@ -41,7 +41,8 @@ def fuse(
         Path | None, typer.Option(help="A model from `skytrail terrain`, in place of the shoot's.")
     ] = None,
     name: Annotated[
-        list[str] | None, typer.Option(metavar="NUMBER=NAME", help="Name a run, as in 3=Anna. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="NUMBER=NAME", help="Name a run or an athlete, as in 3=Anna. Repeatable."),
     ] = None,
     names: Annotated[
         Path | None, typer.Option(help="A table of id,name, such as an earlier runs.csv.")
@@ -91,7 +92,7 @@ def fuse(
             fused = with_joints(fused, filmed, tabled, pose_model, sport and sport.value, print)
     # Read last, since the coach may have been naming runs meanwhile.
     fused, is_replacing = (
-        with_names(fused, earlier_names(out, filmed, used) + chosen),
+        with_names(fused, earlier_names(out, fused) + chosen),
         (out / SUMMARY).exists(),
     )
     write_fused(out, fused)

@@ -23,6 +23,8 @@ class Name(NamedTuple):
     text: str
     start_s: float = math.nan
     end_s: float = math.nan
+    now: int | None = None
+    """The new number of an earlier result's athlete, or 0 if nobody is them."""
 
     def later(self, by_s: float) -> "Name":
         return self._replace(start_s=self.start_s + by_s, end_s=self.end_s + by_s)
@@ -60,8 +62,8 @@ def named(
     """
     chosen, unused = dict[int, Name](), []
     for name in names:
-        if is_team or math.isnan(name.start_s + name.end_s):
-            fit = {run.id: 1.0 for run in runs if run.id == name.id}
+        if is_team or name.now is not None or math.isnan(name.start_s + name.end_s):
+            fit = {run.id: 1.0 for run in runs if run.id == (name.id if name.now is None else name.now)}
         else:
             shared_s = {run.id: min(run.end_s, name.end_s) - max(run.start_s, name.start_s) for run in runs}
             fit = {number: seconds for number, seconds in shared_s.items() if seconds >= 0}

@@ -154,6 +154,18 @@ def write_game(
     return places
 
 
+def write_marks(folder, cameras):
+    """A survey of twenty points of the pitch's lines, of which each camera has marked a few to 1.5 px."""
+    places_m = np.array([(x, y, 0) for x in (-52.5, -36, 0, 36, 52.5) for y in (-34, -20, 20, 34)])
+    rows = np.column_stack([np.arange(len(places_m)), places_m])
+    np.savetxt(folder / "survey.csv", rows, "p%d,%.1f,%.1f,%.1f", header="name,x_m,y_m,z_m", comments="")
+    for camera in cameras.values():
+        pixels = camera.lens.pixels((places_m - camera.position_m) @ camera.enu_from_camera)
+        inside = ((pixels > 0) & (pixels < (camera.lens.width, camera.lens.height))).all(axis=1)
+        marks = np.column_stack([rows[:, 0], np.random.default_rng(0).normal(pixels, 1.5)])[inside][::2]
+        np.savetxt(folder / camera.name / "marks.csv", marks, "p%d,%.1f,%.1f", header="name,x,y", comments="")
+
+
 def write_wildtrack(data, folder, noise, frames=slice(None), seed=0):
     def numbers(path, tag):
         return np.array(re.search(f"<{tag}>(.*?)</", path.read_text(), re.DOTALL)[1].split(), float)

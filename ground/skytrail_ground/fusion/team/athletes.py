@@ -10,13 +10,14 @@ from skytrail.errors import SkytrailError
 from skytrail.team.settings import Records
 from skytrail_ground.fusion.runs import numbered_athletes
 from skytrail_ground.fusion.team.lines import Fit, Knots, Pull, fitted, knots_of, matched
-from skytrail_ground.fusion.team.paths import link
+from skytrail_ground.fusion.team.paths import Paths, link
 from skytrail_ground.fusion.team.scene import Scene
 from skytrail_ground.fusion.team.spots import Watch
 from skytrail_ground.fusion.trajectory import TEAM_RATE_HZ, Run, Trajectory
 
-_SAMPLE, _MOMENTS_AT_ONCE, _LEAST_LOG_ODDS = 200, 500, -5.0
+_SAMPLE, _MOMENTS_AT_ONCE, _LEAST_LOG_ODDS = 200, 500, -6.0
 _HIPS, _HIPS_SIGMA_M, _SWAY_M = 0.55, 0.12, 0.04
+_MOST_MAPS, _SURE, _DOUBTFUL_SHARE, _ENDING_SHARE = 3, 3.0, 0.12, 0.002
 _LEAST_SHARED = 0.3
 
 
@@ -44,25 +45,36 @@ def sample_s(watches: Sequence[Watch]) -> Floats:
 
 def track_team(watches: Sequence[Watch]) -> Team:
     scene, every_s = Scene.learnt(watches, sample_s(watches)), moments_s(watches)
-    nodes, time_s, tracks = map(np.concatenate, zip(*_nodes(scene, every_s), strict=True))
-    paths = link(nodes, time_s, tracks, float(np.diff(every_s).min(initial=1.0)))
-    if not (paths.athlete >= 0).any():
-        raise SkytrailError("nobody could be placed on the ground; check that the rig is this shoot's")
-    knots, pull = knots_of(nodes, time_s, paths)
-    del nodes, time_s, tracks
-    owners, seen = matched(scene, knots, fitted(knots, pull, paths.speed_m_s))
+    knots, pull, speed_m_s = _linked(scene, every_s)
+    owners, seen = matched(scene, knots, fitted(knots, pull, speed_m_s))
     # A trace of the nodes' pull holds a stretch that has lost all its boxes to others.
     pull = Pull(seen.information + 1e-3 * pull.information, seen.views)
-    line = _trajectory(scene, knots, pull, fitted(knots, pull, paths.speed_m_s))
+    line = _trajectory(scene, knots, pull, fitted(knots, pull, speed_m_s))
     ids = np.append(knots.athlete + 1, 0)
     notes = list(_doubts(scene, owners, pull))
     return Team(numbered_athletes(line, ids[:-1]), [ids[owner] for owner in owners], notes)
 
 
-def _nodes(scene: Scene, every_s: Floats) -> Iterator[tuple[Records, Floats, Indices]]:
+def _linked(scene: Scene, every_s: Floats) -> tuple[Knots, Pull, float]:
+    """Where the map leaves much doubt, or paths often end, it is made again with their help."""
+    paths, tick_s = None, float(np.diff(every_s).min(initial=1.0))
+    for _ in range(_MOST_MAPS):
+        nodes, time_s, tracks = map(np.concatenate, zip(*_nodes(scene, every_s, paths, tick_s), strict=True))
+        paths = link(nodes, time_s, tracks, tick_s, paths)
+        if not (paths.athlete >= 0).any():
+            raise SkytrailError("nobody could be placed on the ground; check that the rig is this shoot's")
+        doubtful, ending = nodes["log_odds"][paths.athlete >= 0] < _SURE, np.isinf(paths.steps[0][:, -1])
+        if doubtful.mean() < _DOUBTFUL_SHARE and ending.mean() < _ENDING_SHARE:
+            break
+    return *knots_of(nodes, time_s, paths), paths.speed_m_s
+
+
+def _nodes(
+    scene: Scene, every_s: Floats, paths: Paths | None, tick_s: float
+) -> Iterator[tuple[Records, Floats, Indices]]:
     for first in range(0, len(every_s), _MOMENTS_AT_ONCE):
         some_s = every_s[first : first + _MOMENTS_AT_ONCE]
-        spots, nodes, members, _ = scene.found(some_s)
+        spots, nodes, members, _ = scene.found(some_s, paths.expected(some_s, tick_s) if paths else ())
         kept = nodes["log_odds"] > _LEAST_LOG_ODDS
         yield nodes[kept], some_s[nodes["tick"][kept]], np.append(spots["track"], -1)[members[kept]]
 

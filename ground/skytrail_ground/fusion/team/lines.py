@@ -13,7 +13,7 @@ from skytrail_ground.fusion.team.paths import MEMORY_S, Paths
 from skytrail_ground.fusion.team.scene import Scene
 from skytrail_ground.fusion.trajectory import TEAM_RATE_HZ
 
-FILL_S = 2.0
+FILL_S = 1.2
 """The longest time out of sight that is filled in."""
 
 _STEP_S = 1 / TEAM_RATE_HZ

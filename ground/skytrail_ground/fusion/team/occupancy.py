@@ -20,8 +20,7 @@ NODE = np.dtype([("tick", "i8")] + [(name, "f8") for name in ("x", "y", "xx", "x
 """A peak of the map. `xx`, `xy` and `yy` are its place's covariance."""
 
 _GATE, _ROUNDS, _TABLE = 16.0, 8, 256
-_HIDDEN, _STATURE_M, _HALF_WIDTH_M = 0.8, 1.7, 0.25
-"""The share of the chance of being found that is lost behind someone else."""
+_STATURE_M, _HALF_WIDTH_M = 1.7, 0.25
 _MOST_CELLS_EACH, _MOST_BOXES_EACH = 12, 4
 
 
@@ -30,19 +29,21 @@ class Cover(NamedTuple):
 
     eyes_m: Floats
     chances: Floats
+    hiding: Floats
     corner_m: Floats
     step_m: float
 
 
-def peaks(spots: Records, starts: Indices, cover: Cover) -> tuple[Records, Indices]:
+def peaks(spots: Records, starts: Indices, cover: Cover, views: int, cameras: int) -> tuple[Records, Indices]:
     """The nodes of several moments, and for each node and view the index of its spot, or -1.
 
     The spots are in order of moment and then view, and `starts` has the first of each pair, and the end.
-    A view with no box at a moment is taken not to be filming.
+    A view with no box at a moment is taken not to be filming. Views after the first `cameras` hold
+    where people are expected. They help to share out the boxes, but are no evidence.
     """
-    nodes, members = np.zeros(len(spots), NODE), np.empty((len(spots), len(cover.eyes_m)), np.int64)
-    count = _all_peaks(spots, starts, cover, nodes, members)
-    return nodes[:count], members[:count]
+    nodes, members = np.zeros(len(spots), NODE), np.empty((len(spots), views), np.int64)
+    count = _all_peaks(spots, starts, cover, cameras, nodes, members)
+    return nodes[:count], members[:count, :cameras]
 
 
 @compiled
@@ -69,21 +70,37 @@ def _meet(spots: Records, chosen: Indices) -> tuple[float, float, float, float, 
 
 
 @compiled
-def _missed(spots: Records, starts: Indices, cover: Cover, view: int, x: float, y: float, z: float) -> float:
-    """The chance that this view has no box of someone here: they are outside its picture, or hidden."""
-    if starts[view] == starts[view + 1]:
-        return 1.0
-    column = min(max(int((x - cover.corner_m[0]) / cover.step_m), 0), cover.chances.shape[1] - 1)
-    row = min(max(int((y - cover.corner_m[1]) / cover.step_m), 0), cover.chances.shape[2] - 1)
-    east, north, up = x - cover.eyes_m[view, 0], y - cover.eyes_m[view, 1], z - cover.eyes_m[view, 2]
+def _hidden(spots: Records, own: int, eye_m: Floats, x: float, y: float, z: float) -> float:
+    """The most of someone here that a nearer box covers, other than their own."""
+    east, north, up = x - eye_m[0], y - eye_m[1], z - eye_m[2]
     range_m, hidden = math.sqrt(east * east + north * north), 0.0
-    for index in range(starts[view], starts[view + 1]):
-        s = spots[index]
+    for index, s in enumerate(spots):
         wide = s["half"] * range_m + _HALF_WIDTH_M - abs(s["east"] * north - s["north"] * east)
-        if wide > 0 and s["range_m"] < range_m:
+        if wide > 0 and s["range_m"] < range_m and index != own:
             tall = min(s["head"] * range_m, up + _STATURE_M) - max(s["foot"] * range_m, up)
             hidden = max(hidden, min(wide / (2 * _HALF_WIDTH_M), 1.0) * tall / _STATURE_M)
-    return float(1 - cover.chances[view, column, row] * (1 - _HIDDEN * hidden))
+    return hidden
+
+
+@compiled
+def hidden_shares(spots: Records, starts: Indices, eye_m: Floats, own: Indices, places_m: Floats) -> Floats:
+    """For each place, among one view's spots from `starts[:, 0]` up to `starts[:, 1]`."""
+    shares = np.empty(len(own))
+    for at in range(len(own)):
+        (first, stop), (x, y, z) = starts[at], places_m[at]
+        shares[at] = _hidden(spots[first:stop], own[at] - first, eye_m, x, y, z)
+    return shares
+
+
+@compiled
+def _missed(spots: Records, starts: Indices, cover: Cover, view: int, x: float, y: float, z: float) -> float:
+    """The chance that this view has no box of someone here: they are outside its picture, or hidden."""
+    column = min(max(int((x - cover.corner_m[0]) / cover.step_m), 0), cover.chances.shape[1] - 1)
+    row = min(max(int((y - cover.corner_m[1]) / cover.step_m), 0), cover.chances.shape[2] - 1)
+    if starts[view] == starts[view + 1] or not cover.chances[view, column, row]:
+        return 1.0
+    hidden = _hidden(spots[starts[view] : starts[view + 1]], -len(spots), cover.eyes_m[view], x, y, z)
+    return float(1 - cover.chances[view, column, row] * (1 - cover.hiding[view] * hidden))
 
 
 @compiled
@@ -251,7 +268,9 @@ def _trade(spots: Records, starts: Indices, cover: Cover, nodes: Records, member
 
 
 @compiled
-def _all_peaks(spots: Records, all_starts: Indices, cover: Cover, nodes: Records, members: Indices) -> int:
+def _all_peaks(
+    spots: Records, all_starts: Indices, cover: Cover, cameras: int, nodes: Records, members: Indices
+) -> int:
     table, views, count = np.zeros((_TABLE, _TABLE), np.int64), members.shape[1], 0
     for tick in range((len(all_starts) - 1) // views):
         starts = all_starts[tick * views : (tick + 1) * views + 1]
@@ -260,6 +279,7 @@ def _all_peaks(spots: Records, all_starts: Indices, cover: Cover, nodes: Records
         end = count + _gather(boxes, left, odds, spots, starts, members[count:])
         _trade(spots, starts, cover, nodes[count:end], members[count:end])
         for at in range(count, end):
+            _weigh(spots, starts, cover, members[at, :cameras], nodes[at])
             nodes[at]["tick"] = tick
         count = end
     return count

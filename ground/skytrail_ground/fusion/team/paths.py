@@ -11,8 +11,15 @@ import numpy as np
 
 from skytrail.arrays import Floats, Indices, compiled
 from skytrail.team.settings import Records
-from skytrail_ground.association.flow import Links, Nodes, path_numbers, shortest_paths_in_batches
-from skytrail_ground.fusion.team.spots import PEOPLE_PER_M2
+from skytrail_ground.association.flow import (
+    END,
+    UNUSED,
+    Links,
+    Nodes,
+    path_numbers,
+    shortest_paths_in_batches,
+)
+from skytrail_ground.fusion.team.spots import PEOPLE_PER_M2, SPOT
 
 MEMORY_S = 4.0
 """How long a velocity lasts."""
@@ -22,7 +29,8 @@ _BATCH_S, _OVERLAP_S = 120.0, 20.0
 _SKIP_S, _SKIP_TICKS, _REJOIN_S, _VELOCITY_S = 0.5, 3, 15.0, 0.45
 _FASTEST_M_S, _FIRST_SPEED_M_S, _LEAST_SPEED_M_S = 14.0, 2.0, 0.6
 _MOST_LOG_ODDS, _MISS_COST, _END_COSTS = 5.0, 2.0, (3.5, 7.0)
-_UNKNOWN, _LEAST_S, _LEAST_LOG_ODDS = 1e4, 0.45, 0.5
+_FORESIGHT_ODDS, _VELOCITY_TICKS = 6.0, 3
+_UNKNOWN, _LEAST_S, _LEAST_LOG_ODDS = 1e4, 0.45, -1.5
 
 
 class Paths(NamedTuple):
@@ -30,6 +38,29 @@ class Paths(NamedTuple):
     """For each node, from 0 in order of appearance, or -1."""
     speed_m_s: float
     """The root mean square along each axis."""
+    steps: tuple[Floats, Floats]
+    """Forwards and backwards: the rows of `_Ends` for the nodes on paths, and the time to the next node."""
+
+    def expected(self, moments_s: Floats, tick_s: float) -> list[tuple[Records, Indices]]:
+        """Where each path's past, and then its future, puts someone: spots and their moments."""
+        found, usual = [], self.speed_m_s**2
+        for way, steps in zip((1, -1), self.steps, strict=True):
+            near_s = moments_s[[0, -1]] + np.array([-1, 1]) * (_SKIP_TICKS + 0.5) * tick_s
+            steps = steps[slice(*steps[:, 0].searchsorted(near_s))]
+            own, ticks = np.nonzero(steps[:, 9:] > (np.arange(_SKIP_TICKS) + 0.5) * tick_s)
+            rows, ahead_s = steps[own], (ticks + 1) * tick_s
+            time_s = rows[:, 0] + way * ahead_s
+            tick = moments_s.searchsorted(time_s - tick_s / 2).clip(max=len(moments_s) - 1)
+            share = usual / (usual + rows[:, 8])
+            spread = share * rows[:, 8] * ahead_s**2 + 2 * usual / MEMORY_S * ahead_s**3 / 3
+            xx, xy, yy = rows[:, 3] + spread, rows[:, 4], rows[:, 5] + spread
+            spots, area = np.zeros(len(rows), SPOT), xx * yy - xy**2
+            spots["x"], spots["y"] = rows[:, 1:3].T + way * ahead_s * share * rows[:, 6:8].T
+            spots["xx"], spots["xy"], spots["yy"] = yy / area, -xy / area, xx / area
+            spots["gain"] = np.log(_FORESIGHT_ODDS / (PEOPLE_PER_M2 * math.tau * np.sqrt(area)))
+            kept = abs(moments_s[tick] - time_s) < tick_s / 2
+            found.append((spots[kept], tick[kept]))
+        return found
 
 
 class _Ends(NamedTuple):
@@ -43,24 +74,25 @@ class _Ends(NamedTuple):
         return _Ends(self.rows[chosen], self.tracks[chosen])
 
 
-def link(nodes: Records, time_s: Floats, tracks: Indices, tick_s: float) -> Paths:
+def link(nodes: Records, time_s: Floats, tracks: Indices, tick_s: float, earlier: Paths | None) -> Paths:
     """The nodes are in order of time."""
     places = np.column_stack([time_s, *(nodes[name] for name in ("x", "y", "xx", "xy", "yy"))])
     log_odds, own = nodes["log_odds"].clip(max=_MOST_LOG_ODDS), np.arange(len(nodes))
-    following, speed_m_s, end_cost, trust = np.full(len(own), -1), _FIRST_SPEED_M_S, 5.0, 0.0
-    steps = max(round(_VELOCITY_S / tick_s), 1)
+    following, end_cost, trust = np.full(len(own), END), sum(_END_COSTS) / 2, 0.0
+    speed_m_s = earlier.speed_m_s if earlier else _FIRST_SPEED_M_S
+    back = max(round(_VELOCITY_S / tick_s), _VELOCITY_TICKS)
 
     def ends() -> tuple[_Ends, _Ends]:
         after, before = np.where(following >= 0, following, own), own.copy()
         before[following[following >= 0]] = own[following >= 0]
-        arriving, leaving = (_with_velocity(places, way, steps, speed_m_s) for way in (before, after))
+        arriving, leaving = (_with_velocity(places, way, back, speed_m_s) for way in (before, after))
         return _Ends(arriving, tracks), _Ends(leaving, tracks)
 
     for _ in range(_PASSES):
         skip_s = max(_SKIP_S, _SKIP_TICKS * tick_s) + tick_s / 2
         following = _solve(*ends(), -log_odds, end_cost, (skip_s, tick_s, speed_m_s, trust))
         following = _without_ghosts(following, log_odds, tick_s)
-        linked, starts = np.flatnonzero(following >= 0), max((following == -1).sum(), 1)
+        linked, starts = np.flatnonzero(following >= 0), max((following == END).sum(), 1)
         end_cost = float(np.clip(math.log(1 + len(linked) / starts), *_END_COSTS))
         speed_m_s, trust = (
             _speed_m_s(ends()[0].rows[linked]),
@@ -74,7 +106,10 @@ def link(nodes: Records, time_s: Floats, tracks: Indices, tick_s: float) -> Path
     first[numbers[used[::-1]]], last[numbers[used]] = used[::-1], used
     costs, settings = np.full(len(first), -3 * end_cost), (_REJOIN_S, tick_s, speed_m_s, trust)
     joined = _solve(tails.of(last), heads.of(first), costs, end_cost, settings)
-    return Paths(np.append(path_numbers(joined), -1)[numbers], speed_m_s)
+    until_s, since_s = np.full((2, len(own)), np.inf)
+    until_s[linked] = since_s[following[linked]] = time_s[following[linked]] - time_s[linked]
+    steps = np.column_stack([tails.rows, until_s])[used], np.column_stack([heads.rows, since_s])[used]
+    return Paths(np.append(path_numbers(joined), -1)[numbers], speed_m_s, steps)
 
 
 def _solve(
@@ -112,7 +147,7 @@ def _without_ghosts(following: Indices, log_odds: Floats, tick_s: float) -> Indi
     numbers = path_numbers(following) + 1
     count, total = np.bincount(numbers), np.bincount(numbers, log_odds)
     is_real = (total > _LEAST_LOG_ODDS * count) & ((count - 1) * tick_s > _LEAST_S)
-    return np.where(is_real[numbers] & (numbers > 0), following, -2)
+    return np.where(is_real[numbers] & (numbers > 0), following, UNUSED)
 
 
 def _speed_m_s(rows: Floats) -> float:

@@ -23,7 +23,7 @@ SPOT = np.dtype(
 its width; `lost_*` is 1 where the picture's edge cuts it. `xx`, `xy` and `yy` are the information on the
 place, and `gain` the log of how much likelier the box is if someone stands there than as a false one."""
 
-_EDGE_PX, _PIXEL_NOISE = 1.5, 1.0
+_EDGE_PX, _PIXEL_NOISE = 1.5, 0.5
 _LOST_M, _LOST_SIDE_M = 0.4, 0.15
 """How much of a body the edge hides, give or take as much."""
 _FURTHEST_M, _WORST_MISFIT = 300.0, 12.0
@@ -60,6 +60,8 @@ class Habits(NamedTuple):
     """Of those in plain sight."""
     false_share: float = 0.2
     """False boxes for each true one."""
+    hiding: float = 0.6
+    """The share of the chance of being found that is lost right behind someone else."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +137,7 @@ def _aim(
 
 @compiled
 def _put(boxes: Records, eye_m: Floats, t: Floats, habits: Floats, pixel_rad: float, moved_m: Floats) -> None:
-    side_sigma, foot_m, foot_sigma, head_m, head_sigma, found_share, false_share = habits
+    side_sigma, foot_m, foot_sigma, head_m, head_sigma, found_share, false_share, _ = habits
     for row, box in enumerate(boxes):
         east, north, lost_feet, lost_head = box["east"], box["north"], box["lost_feet"], box["lost_head"]
         low_m, high_m = foot_m + _LOST_M * lost_feet, head_m - _LOST_M * lost_head
