@@ -1,4 +1,4 @@
-"""The team report on made-up games: its errors against the truth, and the command's time, memory and page."""
+"""The report of a game: its errors against the truth, and the command's time, memory and page."""
 
 import argparse
 import sys
@@ -6,11 +6,16 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
 import numpy as np
 from report_speed import report
+from scipy.spatial import KDTree
 
+from skytrail.team.mot import sequence_info
+from skytrail.team.pitch import Pitch
 from skytrail_ground.fusion.folder import write_fused
-from skytrail_ground.sports.effort import Effort, effort_of
+from skytrail_ground.sports.effort import Effort, effort_of, held_speed
+from skytrail_ground.sports.one_camera import tracked_game
 from skytrail_ground.sports.pace import pace_of
 
 sys.path.append(str(Path(__file__).parent.parent))
@@ -54,6 +59,27 @@ def accuracy(rng: np.random.Generator) -> None:
         print(f"| {name} | {100 * raw:+.0f} | {distance} | {top} | {still_m:.0f} |")
 
 
+def real(folder: Path, truth: Path) -> None:
+    """Each moment of track-all's tracks against the nearest person's, in a truth that has places."""
+    rows, fps = np.loadtxt(truth, delimiter=","), sequence_info(truth)["framerate"]
+    to_picture, _ = cv2.findHomography(rows[:, 7:9], rows[:, 2:4] + rows[:, 4:6] * (0.5, 1))
+    origin_m, size_m = np.median(rows[:, 7:9], axis=0), (5.0, 5.0)
+    corners_m = origin_m + np.array([[[0, 0], [1, 0], [1, 1], [0, 1]]]) * size_m
+    pitch = Pitch(tuple(cv2.perspectiveTransform(corners_m, to_picture).ravel().tolist()), size_m)
+    people = (rows[rows[:, 1] == number] for number in np.unique(rows[:, 1]))
+    paces = [pace_of((own[:, 0] - 1) / fps, own[:, 7:9], own[:, 7:9] - origin_m) for own in people]
+    known = np.vstack([np.c_[100 * one.time_s, one.place, one.speed, held_speed(one)] for one in paces])
+    known = known[np.isfinite(known[:, 1])]
+    tree, sums, tops = KDTree(known[:, :3]), np.zeros(2), []
+    for athlete in tracked_game(folder, pitch, {}).athletes:
+        (one,) = athlete.paces
+        apart_m, nearest = tree.query(np.nan_to_num(np.c_[100 * one.time_s, one.place], nan=1e6))
+        if (matched := apart_m < 1.5).sum() > 3 * fps and athlete.effort.top_speed:
+            sums += one.speed[matched].sum(), known[nearest[matched], 3].sum()
+            tops.append(3.6 * (athlete.effort.top_speed - np.nanmax(known[nearest[matched], 4])))
+    print(f"{len(tops)} tracks: distance {sums[0] / sums[1] - 1:+.1%}, top speed {spread(tops)} km/h")
+
+
 def write_games(rng: np.random.Generator, folder: Path) -> None:
     players = [games.player(rng, 90 * 60) for _ in range(22)]
     rows = games.boxes(rng, players, 0.5)
@@ -75,10 +101,15 @@ def speed(folder: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", nargs="+", choices=["accuracy", "speed"])
-    what = parser.parse_args().what
-    if "accuracy" in what:
+    parser.add_argument("what", choices=["accuracy", "real", "speed"])
+    parser.add_argument(
+        "paths", nargs="*", type=Path, help="For real: track-all's folder, and PETS09's gt.txt"
+    )
+    arguments = parser.parse_args()
+    if arguments.what == "real":
+        real(*arguments.paths)
+    elif arguments.what == "accuracy":
         accuracy(np.random.default_rng(7))
-    if "speed" in what:
+    else:
         with TemporaryDirectory() as scratch:
             speed(Path(scratch))

@@ -114,10 +114,12 @@ def _as_the_camera_sees(pitch: Pitch) -> Floats:
 
 
 def _lengthwise(places_m: Floats) -> Floats:
-    """From above, square to the least rectangle that holds nearly everyone, which is usually the pitch."""
+    """From above, in the rig's own axes unless a much smaller rectangle holds nearly everyone."""
     reach_m = np.linalg.norm(places_m - np.median(places_m, axis=0), axis=1)
     most = places_m[reach_m <= np.percentile(reach_m, 99.8)].astype(np.float32)
     _, (width, height), angle_deg = cv2.minAreaRect(most)
+    if width * height > 0.8 * np.ptp(most, axis=0).prod():
+        (width, height), angle_deg = np.ptp(most, axis=0).tolist(), 0.0
     angle = math.radians((angle_deg + 90 * (height > width) + 90) % 180 - 90)
     return np.array([[math.cos(angle), math.sin(angle)], [math.sin(angle), -math.cos(angle)]])
 

@@ -18,7 +18,9 @@ from skytrail_ground.sports.pace import Pace
 
 MOST_ROWS, MOST_MAPS = 1000, 200
 _PATH_POINTS, _LEAST_PATH_STEP_S = 100_000, 0.3
-_CHART_POINTS = 180
+_CROWDED_S = 1800
+"""More paths than this are a blot, unless they show through each other."""
+_CHART_POINTS = 120
 _PICTURE_PX = 1280
 _COLOURS = "#0b62c4", "#d9480f", "#0b7a3b", "#9c36b5", "#c2221a", "#0c8599", "#a66a00", "#d6336c"
 
@@ -33,7 +35,8 @@ def team_page(game: Game) -> Iterator[str]:
             "maps of their own. All are in athletes.csv, and in everyone's heat map."
         )
     sheet, paces = Sheet.of(game), [pace for athlete in game.athletes for pace in athlete.paces]
-    step_s = max(sum(athlete.effort.seen_s for athlete in mapped) / _PATH_POINTS, _LEAST_PATH_STEP_S)
+    seen_s = sum(athlete.effort.seen_s for athlete in mapped)
+    step_s = max(seen_s / _PATH_POINTS, _LEAST_PATH_STEP_S)
     top = max(athlete.effort.top_speed or athlete.effort.mean_speed for athlete in mapped)
 
     def section(athlete: Athlete) -> dict[str, Any]:
@@ -43,7 +46,6 @@ def team_page(game: Game) -> Iterator[str]:
             "figures": {heading: cell for heading, cell in figures(game, athlete).items() if cell},
             "heat": data_address("image/png", sheet.heat(athlete.paces)),
             "path": sheet.path(athlete.paces, step_s),
-            "opacity": _opacity(athlete.effort.seen_s),
             "chart": _speed(game, athlete.paces, top, is_one=True),
         }
 
@@ -60,16 +62,11 @@ def team_page(game: Game) -> Iterator[str]:
         heat=data_address("image/png", sheet.heat(paces)),
         heat_colours=[f"rgba({r},{g},{b},{alpha / 255:.2f})" for r, g, b, alpha in HEAT_COLOURS],
         chart=_speed(game, paces, top, is_one=False),
-        opacity=_opacity(sum(athlete.effort.seen_s for athlete in mapped)),
+        opacity=1 if seen_s < _CROWDED_S else 0.35,
         colours={athlete.ids[0]: _COLOURS[at % len(_COLOURS)] for at, athlete in enumerate(mapped)},
         sections=map(section, mapped),
         picture=_picture(game),
     )
-
-
-def _opacity(seconds: float) -> float:
-    """An hour's path is a blot, unless where it is dense shows through."""
-    return round(float(np.clip((300 / seconds) ** 0.3, 0.2, 1)), 2)
 
 
 def _speed(game: Game, paces: Sequence[Pace], top: float, *, is_one: bool) -> Chart:
