@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skytrail.arrays import Image
-from skytrail.camera.images import SUFFIXES, image_paths, read_grey, read_turns
+from skytrail.camera.images import image_paths, read_grey, read_turns
+from skytrail.camera.suffixes import IMAGE_SUFFIXES
 from skytrail.errors import SkytrailError
 from skytrail_calibration.lens import PLOT_SUFFIX
 from skytrail_calibration.lens.frames import glimpses, sharpest_frames
@@ -40,7 +41,7 @@ def pictures(sources: Sequence[Path], *, every_frame: bool) -> Iterator[Picture]
 
 
 def is_video(source: Path) -> bool:
-    return source.suffix.lower() not in SUFFIXES and not source.is_dir()
+    return source.suffix.lower() not in IMAGE_SUFFIXES and not source.is_dir()
 
 
 def _files(source: Path) -> list[Path]:

@@ -1,15 +1,15 @@
 """`skytrail dataset`: its options."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from skytrail.cli.options import BoxOption, ModelOption, OutOption, PointOption, parse_pick
+from skytrail.cli.progress import progress_bar
 from skytrail.errors import SkytrailError, needs_extra
 
 app = typer.Typer(
@@ -60,12 +60,14 @@ def frames(
         from skytrail_export.datasets.footage import harvest
         from skytrail_export.datasets.store import FOR_CVAT, FOR_LABEL_STUDIO
 
-    with _progress("Tracking", None) as advance:
+    with progress_bar(None) as show:
+        advance = partial(show, "Tracking")
         dataset, failures = harvest(
             videos, out, every_s=every, pick=pick, model=model, overwrite=overwrite, advance=advance
         )
     print(f"Wrote {out}, model-labelled: {contents(dataset.samples)}")
     print(f"To correct them, upload {FOR_CVAT} to CVAT as COCO 1.0, or {FOR_LABEL_STUDIO} to Label Studio")
+    print(f"Then: skytrail dataset import THEIR_EXPORT --images {shlex.quote(str(out))} --out DATASET")
     if failures:
         raise SkytrailError(f"{'; '.join(failures)}; the frames before that are kept")
 
@@ -109,8 +111,8 @@ def import_labels(
         found = read_sources(sources, scratch=scratch, images=images, every_s=every, renames=renames)
         dataset = convert.accepted(found, skip_bad=skip_bad)
         if found.partly_labelled and not keep_others:
-            with _progress("Finding other people", len(found.partly_labelled)) as advance:
-                dataset = convert.without_others(found, model, advance)
+            with progress_bar(len(found.partly_labelled)) as show:
+                dataset = convert.without_others(found, model, partial(show, "Finding other people"))
         if flips:
             dataset, _ = convert.without_flips(dataset)
         dataset = convert.kept_or_split(dataset, seed)
@@ -187,7 +189,7 @@ def simulate(
     with needs_extra("export,hil"):
         from skytrail_export.datasets import simulated
 
-    with _progress("Drawing", count) as advance:
+    with progress_bar(count) as show:
         path = simulated.simulate(
             out,
             count,
@@ -195,7 +197,7 @@ def simulate(
             seed=seed,
             workers=workers or min(os.cpu_count() or 1, 16),
             overwrite=overwrite,
-            advance=advance,
+            advance=partial(show, "Drawing"),
         )
     print(f"Wrote {path}: {count} {'frames' if whole else 'windows'} of athletes and gates")
 
@@ -204,16 +206,3 @@ def _augmented(windows: int, flips: bool) -> str:
     return (
         f", cut into {windows} windows a picture" * bool(windows) + ", with three flips in training" * flips
     )
-
-
-@contextmanager
-def _progress(what: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(
-        *columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task(what, total=total)
-        yield lambda done: bar.advance(task, done)

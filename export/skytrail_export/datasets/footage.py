@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from skytrail.camera.frame import Frame
 from skytrail.camera.sources import open_source
+from skytrail.camera.suffixes import VIDEO_SUFFIXES
 from skytrail.cli.signals import stop_requests
 from skytrail.detect.gates import load_gate_detector
 from skytrail.detect.load import is_engine, load_detector
@@ -40,7 +41,6 @@ from skytrail_export.datasets.store import (
 from skytrail_export.datasets.sweep import sweep
 
 NAMES = (ATHLETE, GATE)
-VIDEO_SUFFIXES = {".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mts", ".ts", ".webm"}
 _LET_GO_AFTER_S = 3.0
 """Long footage holds many runs, so an athlete who is gone makes way for the next."""
 

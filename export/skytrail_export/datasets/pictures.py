@@ -18,7 +18,6 @@ from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail_export.datasets.dataset import Sample
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 THUMBNAIL_PX = 32
 THREADS = min(os.cpu_count() or 1, 8)
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")

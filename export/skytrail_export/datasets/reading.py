@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from skytrail.camera.suffixes import IMAGE_SUFFIXES
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail_export.datasets import pictures
@@ -224,7 +225,7 @@ def turned(box: Box, pivot: tuple[float, float], turn_deg: float) -> Box:
 
 
 def is_picture(path: Path) -> bool:
-    return path.name.lower().endswith(pictures.SUFFIXES)
+    return path.name.lower().endswith(IMAGE_SUFFIXES)
 
 
 def files_under(folder: Path) -> list[Path]:

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Image
 from skytrail.camera.sources import open_source
+from skytrail.camera.suffixes import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail.team.mot import sequence_info
 from skytrail.team.scene_labels import SCENES_FILE, SceneLabels, read_scene_labels, scene_name, spans
 from skytrail_export.datasets import pictures
 from skytrail_export.datasets.dataset import Dataset, Label, video_in
-from skytrail_export.datasets.footage import VIDEO_SUFFIXES
 from skytrail_export.datasets.likeness import Kinship
 from skytrail_export.datasets.reading import files_under
 
@@ -125,7 +125,7 @@ def _footage(table: Path, files: Sequence[Path]) -> Path:
         for name in ([stem] if stem else _IMAGE_FOLDERS)
         if table.with_name(name).is_dir()
     ]
-    if not (found or stem) and any(path.suffix.lower() in pictures.SUFFIXES for path in beside):
+    if not (found or stem) and any(path.suffix.lower() in IMAGE_SUFFIXES for path in beside):
         return table.parent
     if len(found) != 1:
         raise SkytrailError(
@@ -137,7 +137,7 @@ def _footage(table: Path, files: Sequence[Path]) -> Path:
 
 def _pictures(folder: Path, files: Sequence[Path], parts: int) -> list[tuple[Path, str, int]]:
     """Each one's path, scene and group."""
-    paths = [path for path in files if path.suffix.lower() in pictures.SUFFIXES and path.parent != folder]
+    paths = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES and path.parent != folder]
     if not paths or any(path.name == "data.yaml" for path in files):
         raise SkytrailError(f"{folder} holds neither a {SCENES_FILE} nor a folder of pictures for each scene")
     scenes = [scene_name(path.parent.name) for path in paths]

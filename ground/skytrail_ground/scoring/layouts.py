@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from skytrail.camera.suffixes import VIDEO_SUFFIXES
 from skytrail.errors import SkytrailError
 from skytrail_ground.scoring import uav123
 from skytrail_ground.scoring.files import TARGET_FILE
 
 _TRUTH_NAME = re.compile(r"groundtruth(?P<otb>_rect)?(?:\.(?P<target>\d+))?\.txt", re.IGNORECASE)
-_VIDEO_SUFFIXES = {".avi", ".mkv", ".mov", ".mp4", ".webm"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def find_results(results: Path, sequences: Sequence[Labelled]) -> list[Path]:
 
 def footage_in(folder: Path) -> list[Path]:
     """The videos in a sequence's folder, and its folder of images as OTB and DTB70 have it."""
-    return [path for path in _entries(folder) if path.suffix.lower() in _VIDEO_SUFFIXES or path.name == "img"]
+    return [path for path in _entries(folder) if path.suffix.lower() in VIDEO_SUFFIXES or path.name == "img"]
 
 
 def _result_file(folder: Path, name: str) -> Path | None:

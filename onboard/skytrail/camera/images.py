@@ -9,9 +9,8 @@ from skytrail.arrays import Image
 from skytrail.camera.convert import Converter, Turns, turns_of
 from skytrail.camera.feed import Feed, Pictures
 from skytrail.camera.files import open_local
+from skytrail.camera.suffixes import IMAGE_SUFFIXES
 from skytrail.errors import SkytrailError
-
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 
 def image_folder(folder: Path, fps: float) -> Feed:
@@ -21,7 +20,7 @@ def image_folder(folder: Path, fps: float) -> Feed:
 def image_paths(folder: Path) -> list[Path]:
     paths = sorted(filter(_is_image, folder.iterdir()), key=_natural_order)
     if not paths:
-        raise SkytrailError(f"{folder} holds no images ({', '.join(SUFFIXES)})")
+        raise SkytrailError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
     return paths
 
 
@@ -42,7 +41,7 @@ def image_sequence(name: str, paths: list[Path], fps: float) -> Feed:
 
 
 def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".") and not path.is_dir()
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:

@@ -1,15 +1,20 @@
 """A bar that counts frames, where there is a terminal to see it."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
+
+
+class Show(Protocol):
+    def __call__(self, words: str, frames: int = 1) -> None: ...
 
 
 @contextmanager
-def progress_bar(frame_count: int | None) -> Iterator[Callable[[str], None]]:
-    """Call it with a word or two after each frame."""
+def progress_bar(frame_count: int | None) -> Iterator[Show]:
+    """Call it with a word or two after each frame, or after several."""
     if not sys.stderr.isatty():
-        yield lambda words: None
+        yield lambda words, frames=1: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
@@ -18,4 +23,4 @@ def progress_bar(frame_count: int | None) -> Iterator[Callable[[str], None]]:
     # Each redraw holds up a step, so there are few.
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2) as bar:
         task = bar.add_task("", total=frame_count)
-        yield lambda words: bar.update(task, advance=1, description=words)
+        yield lambda words, frames=1: bar.update(task, advance=frames, description=words)
