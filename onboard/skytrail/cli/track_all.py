@@ -48,6 +48,10 @@ def track_all(
         str | None,
         typer.Option(metavar="LxW", help="Its sides in metres, from the first corner to the second first."),
     ] = None,
+    lanes: Annotated[
+        int | None,
+        typer.Option(min=1, max=50, help="The pool's lanes: each swimmer keeps theirs, and laps are timed."),
+    ] = None,
     model: options.ModelOption = None,
     engine: options.EngineOption = None,
     no_pose: Annotated[
@@ -74,11 +78,14 @@ def track_all(
         raise SkytrailError("--pose-model, --number-model and --reid-model need a VIDEO and --offline")
     if no_pose and pose_model:
         raise SkytrailError("give --no-pose or --pose-model, not both")
+    if lanes and corners is None:
+        raise SkytrailError("--lanes needs the pool's --corners and --size")
 
     from skytrail.cli.track_all_run import run
     from skytrail.team.job import Job, Models
     from skytrail.team.pitch import Pitch
 
     models = Models(model, engine, not no_pose, pose_model, number_model, reid_model)
-    job = Job(source, detections, fps, offline, sport, scenes, Pitch.parse(corners, size), models, video)
+    sport, pitch = "swimming" if lanes and sport is None else sport, Pitch.parse(corners, size)
+    job = Job(source, detections, fps, offline, sport, scenes, pitch, lanes, models, video)
     raise typer.Exit(run(job, out, overwrite=overwrite))

@@ -13,6 +13,8 @@ from skytrail.errors import SkytrailError
 from skytrail.record.summary import VERSION, step_figures
 from skytrail.results import refuse_earlier, scratch_folder, whole_file
 from skytrail.team.job import Job, Tracked, linker
+from skytrail.team.lanes import Pool, swim
+from skytrail.team.laps import LAPS_FILE, PLACES_FILE, write_laps, write_places
 from skytrail.team.mot import read_detections, write_tracks
 from skytrail.team.recording import track_recording
 from skytrail.team.scene_labels import SCENES_FILE
@@ -28,6 +30,8 @@ _RESULTS = (
     "camera.npy",
     "anchor.npy",
     "keypoints.csv",
+    LAPS_FILE,
+    PLACES_FILE,
     "report.html",
     "athletes.csv",
 )
@@ -37,6 +41,7 @@ _RESULTS = (
 def run(job: Job, out: Path, *, overwrite: bool) -> int:
     """Print how it ended, and give the exit status. A video that breaks off keeps the tracks so far."""
     sport, inputs = load_sport(job.sport), [job.source, job.detections, job.scenes and Path(job.scenes)]
+    pool = Pool(job.pitch, job.lanes, sport.timing) if job.pitch and job.lanes else None
 
     def claim(*names: str) -> list[Path]:
         earlier = refuse_earlier(out, names, overwrite=overwrite)
@@ -54,7 +59,8 @@ def run(job: Job, out: Path, *, overwrite: bool) -> int:
             tracked = track_video(job, job.source, sport.tracking, shelf, lambda: claim(SCENES_FILE))
         else:
             tracked = _track_detections(job, sport.tracking)
-        summary = _write(folder, job, tracked)
+        swum = _by_lane(folder, tracked, pool) if pool else {}
+        summary = _write(folder, job, tracked, swum)
         for path in earlier:
             path.unlink(missing_ok=True)
         for path in sorted(folder.iterdir(), key=lambda path: path.name == _SUMMARY):
@@ -67,10 +73,14 @@ def run(job: Job, out: Path, *, overwrite: bool) -> int:
                 job.source, job.fps, partial, tracked.rows, summary["frames"], summary.get("numbers", {})
             )
     outcome = "{frames} frames in {seconds:.1f} s: {tracks} tracks".format(**summary)
+    if pool:
+        outcome += f", {summary['laps']} laps"
     if reason := summary.get("stop_reason"):
         print(f"skytrail: {reason}; the results so far, {outcome}, are in {out}", file=sys.stderr)
         return 1
     print(f"{outcome}. Results are in {out}")
+    if not pool and str(job.sport).lower() == "swimming":
+        print("For lanes and lap splits, give the pool's --corners, --size and --lanes")
     return 0
 
 
@@ -95,7 +105,17 @@ def _track_detections(job: Job, settings: TeamSettings) -> Tracked:
     return Tracked(rows, steps_s, fps, start_s)
 
 
-def _write(folder: Path, job: Job, tracked: Tracked) -> dict[str, Any]:
+def _by_lane(folder: Path, tracked: Tracked, pool: Pool) -> dict[str, int]:
+    """Make each id a lane, write the laps, and give what the summary says of them."""
+    film = tracked.film
+    times_s = film.times_s if film else np.arange(len(tracked.steps_s)) / tracked.fps
+    tracked.rows, laps, places = swim(tracked.rows, pool, times_s, np.array(film.anchors) if film else None)
+    write_laps(folder / LAPS_FILE, laps)
+    write_places(folder / PLACES_FILE, places)
+    return {"lanes": pool.lanes, "laps": len(laps)}
+
+
+def _write(folder: Path, job: Job, tracked: Tracked, swum: dict[str, int]) -> dict[str, Any]:
     rows, film, watcher = tracked.rows, tracked.film, tracked.watcher
     with (folder / _TRACKS).open("w", encoding="ascii", newline="") as file:
         write_tracks(file, rows)
@@ -105,6 +125,7 @@ def _write(folder: Path, job: Job, tracked: Tracked) -> dict[str, Any]:
         "offline": job.offline,
         "sport": job.sport,
         "pitch": job.pitch and asdict(job.pitch),
+        **swum,
         "fps": tracked.fps,
         "frames": len(tracked.steps_s),
         "tracks": int(np.count_nonzero(np.bincount(rows[:, 1].astype(int)))),

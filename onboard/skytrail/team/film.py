@@ -50,6 +50,10 @@ class Film:
         return round((len(self._seen) - 1) / span_s, 6) if span_s > 0 else self.nominal_fps
 
     @property
+    def times_s(self) -> Floats:
+        return np.array([each[0] for each in self._seen]) - self._seen[0][0]
+
+    @property
     def camera_motions(self) -> Floats:
         return np.array([each[3] for each in self._seen])
 

@@ -37,6 +37,7 @@ class Job(NamedTuple):
     scenes: str | None
     """A file of labels, or FROM_MODEL."""
     pitch: Pitch | None
+    lanes: int | None
     models: Models
     annotate: bool
 

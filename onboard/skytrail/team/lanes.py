@@ -40,9 +40,10 @@ class _Piece(NamedTuple):
     rows: Indices
 
 
-def swim(rows: Floats, pool: Pool, fps: float, anchors: Floats | None) -> Race:
-    """`rows` begin with frame, id, box and score. The pool's corners are those of the first frame, and
-    `anchors` has each frame's homography to that one, or NaN."""
+def swim(rows: Floats, pool: Pool, times_s: Floats, anchors: Floats | None) -> Race:
+    """`rows` begin with frame, id, box and score. `times_s` has each frame's time. The pool's corners are
+    those of the first frame, and `anchors` has each frame's homography to that one, or NaN."""
+    fps = (len(times_s) - 1) / float(np.ptp(times_s)) if len(times_s) > 1 else 1.0
     rows = rows[np.lexsort((rows[:, 0], rows[:, 1]))]
     to_first = _if_moved(anchors, fps)
     is_placed = np.ones(len(rows), bool)
@@ -68,7 +69,7 @@ def swim(rows: Floats, pool: Pool, fps: float, anchors: Floats | None) -> Race:
     courses, spots, ids = {}, [np.zeros((0, 3))], np.zeros(len(rows))
     for lane, chosen in own.items():
         ids[chosen], seen = lane, chosen[is_seen[chosen]]
-        courses[lane] = Course((frames[seen] - 1) / fps, places.along_m[seen], places.sides_px[seen])
+        courses[lane] = Course(times_s[frames[seen] - 1], places.along_m[seen], places.sides_px[seen])
         wet = seen[_is_in(lane, seen, places, pool) & (frames[seen] >= frames[chosen[swims[chosen]]].min())]
         spots.append(np.column_stack([frames[wet], ids[wet], places.along_m[wet].clip(0, pool.length_m)]))
     rows[:, 1] = ids
