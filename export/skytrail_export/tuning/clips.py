@@ -6,10 +6,8 @@ A clip starts again from a true box, which keeps each mishap small.
 
 import hashlib
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -26,6 +24,7 @@ from skytrail.geometry.box import Box
 from skytrail.track.settings import TrackerSettings
 from skytrail.track.target import State, Target
 from skytrail.track.tracker import Tracker
+from skytrail_export.tuning.held_out import are_held
 from skytrail_ground.scoring.files import read_truth
 from skytrail_ground.scoring.layouts import Labelled
 from skytrail_ground.scoring.measures import Scores, claims, score_boxes
@@ -78,29 +77,11 @@ def read_video(sequence: Labelled, fps: float | None) -> Video:
 def split(videos: Sequence[Video], hold_out: Sequence[str]) -> tuple[list[Clip], list[Clip]]:
     """The footage to search on, and the footage that the search must never see."""
     wholes = [_from_a_clear_start(video, range(len(video.truth))) for video in videos]
-    names = [video.job.name for video in videos]
-    for pattern in hold_out:
-        if not any(fnmatchcase(name, pattern) for name in names):
-            raise SkytrailError(f"no sequence matches --hold-out {pattern}")
-    if hold_out:
-        is_held = [any(fnmatchcase(name, pattern) for pattern in hold_out) for name in names]
-        if all(is_held):
-            raise SkytrailError("--hold-out matches every sequence, and leaves none to search on")
-    elif len(videos) == 1:
+    pairs = list(zip(wholes, are_held([video.job.name for video in videos], hold_out), strict=True))
+    if len(videos) == 1:
         (video, rows), most = wholes[0], 2 * len(wholes[0].rows) // 3
         return [Clip(video, rows[:most])], [_from_a_clear_start(video, rows[most:])]
-    else:
-        is_held = _every_third(names)
-    pairs = list(zip(wholes, is_held, strict=True))
     return [clip for clip, held in pairs if not held], [clip for clip, held in pairs if held]
-
-
-def _every_third(names: Sequence[str]) -> list[bool]:
-    """Numbered parts of one recording, such as group2_1 and group2_2, stay together if others remain."""
-    stems = [re.sub(r"(?<=\d)_\d$|-\d$", "", name) for name in names]
-    keys = stems if len(set(stems)) > 1 else list(names)
-    held = list(dict.fromkeys(keys))[1::3]
-    return [key in held for key in keys]
 
 
 def _from_a_clear_start(video: Video, rows: range) -> Clip:

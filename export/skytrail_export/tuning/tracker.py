@@ -1,29 +1,26 @@
 """Tuning the tracker on labelled videos, and proving the result on footage that the search never saw."""
 
 import hashlib
-import json
 import math
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import optuna
 from optuna.distributions import FloatDistribution
 
 from skytrail.detect.interface import Detector
 from skytrail.errors import SkytrailError
-from skytrail.results import whole_file
 from skytrail.track.profile import RANGES, write_profile
 from skytrail.track.settings import TrackerSettings
 from skytrail_export.tuning.clips import Attempt, Clip, Decoded, Video, cut, score_clips, split
+from skytrail_export.tuning.held_out import RESULTS, doubt, hand_over
 from skytrail_export.tuning.options import Search
 from skytrail_export.tuning.problem import Goal, Parameter, Problem, report
 from skytrail_export.tuning.study import run_study
 from skytrail_ground.scoring.measures import Scores, mean_scores
 
-RESULTS = _PROFILE, _HELD_OUT = "profile.toml", "held-out.json"
 WRONG_LOCK_WEIGHT = 5
 """A frame on the wrong person costs what five perfectly held frames earn."""
 _STAGES = 8
@@ -106,12 +103,8 @@ def objection(clips: Sequence[Pair], videos: Sequence[Pair]) -> str | None:
     """Why the held-out footage does not show the tuned settings to be better, if it does not."""
     if any(tuned.wrong_lock > defaults.wrong_lock for defaults, tuned in (_mean(clips), *videos)):
         return "has more wrong locks"
-    gains = np.array([merit(tuned) - merit(defaults) for defaults, tuned in clips])
-    if gains.mean() < 0 or merit(_mean(videos).tuned) < merit(_mean(videos).defaults):
-        return "does worse"
-    if len(gains) < 2 or gains.mean() <= gains.std(ddof=1) / math.sqrt(len(gains)):
-        return "is not clearly better"
-    return None
+    gains = [merit(tuned) - merit(defaults) for defaults, tuned in (_mean(videos), *clips)]
+    return doubt(gains[1:], gains[0])
 
 
 def _mean(pairs: Sequence[Pair]) -> Pair:
@@ -132,25 +125,12 @@ def _hand_over(
             label = f"{footage}, {settings}"
             print(f"{label:<24}{each.success:<9.3f}{each.precision:<11.3f}{each.wrong_lock:.4f}")
     if reason := objection(clips, videos):
-        verdict = f"The defaults stand: on held-out footage, the best trial {reason}."
         values = {name: each.initial for name, each in SPACE.items()}
-    else:
-        verdict = "The tuned settings beat the defaults on held-out footage."
     record = {
-        "version": 1,
-        "improved": reason is None,
-        "verdict": verdict,
         **{footage: _measures(pair) for footage, pair in rows.items()},
         "videos": {clip.video.job.name: _measures(pair) for clip, pair in zip(held, videos, strict=True)},
     }
-    with whole_file(out / _HELD_OUT) as path:
-        path.write_text(json.dumps(record, indent=2), encoding="utf-8")
-    write_profile(out / _PROFILE, values, verdict)
-    print(
-        f"\n{verdict} They are in {out / _PROFILE}"
-        if reason is None
-        else f"\n{verdict} {out / _PROFILE} holds the defaults."
-    )
+    hand_over(out, reason, record, lambda path, verdict: write_profile(path, values, verdict))
 
 
 def _measures(pair: Pair) -> dict[str, dict[str, float]]:

@@ -46,12 +46,14 @@ def load_sport(name_or_path: str | Path | None) -> Sport:
     return validated(Sport, tables, path)
 
 
-def write_sport(path: Path, settings: TeamSettings, comment: str) -> None:
-    values = settings.model_dump(exclude_none=True)
+def write_sport(path: Path, sport: Sport, comment: str) -> None:
+    values = sport.tracking.model_dump(exclude_none=True)
     regimes = values.pop("regimes")
     lines = [f"# {comment}", "version = 1", *_table("tracking", values)]
     for name, regime in regimes.items():
         lines += _table(f"tracking.regimes.{_toml(name)}", regime)
+    if timing := sport.timing.model_dump(exclude_defaults=True):
+        lines += _table("timing", timing)
     with whole_file(path) as partial:
         partial.write_text("\n".join([*lines, ""]), encoding="utf-8")
 
