@@ -39,6 +39,11 @@ def athletes_table(game: Game, listed: Sequence[Athlete], mapped: Sequence[Athle
             cells["Sprints"] = Cell(str(athlete.effort.sprints))
         rows.append(Row(cells, run_id=athlete.ids[0] if athlete in mapped else None))
     caption = f"Distance counts only while the athlete is seen. A top speed is held for {HELD_S:g} s."
+    if game.laps:
+        caption = (
+            "Distance and mean speed are of the timed lengths, if any. The top speed is held for "
+            f"{HELD_S:g} s in sight, so without dives and push-offs it may be below the mean."
+        )
     if not game.lanes:
         caption += (
             " Someone who was lost and found again has several rows, until --names gives them one name."

@@ -22,13 +22,10 @@ class Effort:
 
     seen_s: float
     distance: float
+    mean_speed: float
     top_speed: float | None
     by_band: Floats
     sprints: int
-
-    @property
-    def mean_speed(self) -> float:
-        return self.distance / self.seen_s
 
 
 def effort_of(paces: Sequence[Pace]) -> Effort:
@@ -36,7 +33,7 @@ def effort_of(paces: Sequence[Pace]) -> Effort:
     seen_s, distance = sum(pace.step_s * len(pace.speed) for pace in paces), float(by_band.sum())
     held = np.concatenate([held_speed(pace) for pace in paces])
     top = max(float(np.nanmax(held)), distance / seen_s) if np.isfinite(held).any() else None
-    return Effort(seen_s, distance, top, by_band, sum(map(_sprints, paces)))
+    return Effort(seen_s, distance, distance / seen_s, top, by_band, sum(map(_sprints, paces)))
 
 
 def held_speed(pace: Pace) -> Floats:

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,10 +37,14 @@ class Athlete:
     ids: list[int]
     paces: list[Pace]
     """One for each of their tracks, in order of time."""
+    effort: Effort
 
-    @cached_property
-    def effort(self) -> Effort:
-        return effort_of(self.paces)
+    def timed_by(self, laps: list[Lap], length_m: float) -> "Athlete":
+        """A swimmer is out of sight after each wall, so the lengths tell better how far they went."""
+        if not (splits_s := [lap.split_s for lap in laps if lap.id in self.ids]):
+            return self
+        swum_m = length_m * len(splits_s)
+        return replace(self, effort=replace(self.effort, distance=swum_m, mean_speed=swum_m / sum(splits_s)))
 
     @property
     def span_s(self) -> tuple[float, float]:
@@ -107,7 +110,8 @@ def _joined(name: str, paces: dict[int, Pace]) -> Athlete:
                 f"tracks {first} and {second} are both called {name}, but are seen together "
                 f"for {shared_s:.0f} s; give them different names"
             )
-    return Athlete(name, list(paces), sorted(paces.values(), key=lambda pace: pace.time_s[0]))
+    in_order = sorted(paces.values(), key=lambda pace: pace.time_s[0])
+    return Athlete(name, list(paces), in_order, effort_of(in_order))
 
 
 def _shared_s(one: Pace, other: Pace) -> float:

@@ -72,9 +72,10 @@ def tracked_game(folder: Path, pitch: Pitch | None, names: Mapping[int, str]) ->
     else:
         tracks = (_in_the_picture(one, summary, panning) for one in boxes)
     athletes, notes = athletes_of(tracks, names)
+    laps = read_laps(folder / LAPS_FILE) if summary.lanes else []
     return Game(
         PureWindowsPath(summary.source).name if summary.size_px else folder.resolve().name,
-        athletes,
+        [athlete.timed_by(laps, pitch.size_m[0]) for athlete in athletes] if pitch else athletes,
         pitch is not None,
         [*_camera_notes(panning and panning.still_share, pitch, summary.lanes), *notes],
         pitch,
@@ -82,7 +83,7 @@ def tracked_game(folder: Path, pitch: Pitch | None, names: Mapping[int, str]) ->
         summary.size_px,
         summary.is_swum,
         summary.lanes or 0,
-        read_laps(folder / LAPS_FILE) if summary.lanes else [],
+        laps,
     )
 
 

@@ -151,7 +151,8 @@ def test_a_race_shows_its_lanes_and_splits(rows, tmp_path):
     text = words(write_report(tmp_path))
     assert "Lane 3 the start 50 1:04.75 31.50 33.25" in text
     assert "Sprints" not in text
-    assert column(tmp_path, "distance_m") == pytest.approx([50], abs=1)
+    assert column(tmp_path, "distance_m") == [50]
+    assert column(tmp_path, "mean_speed_m_s") == pytest.approx([50 / 64.75], abs=1e-3)
     assert column(tmp_path, "top_speed_m_s") == pytest.approx([1.25], abs=0.02)
 
 
