@@ -101,10 +101,13 @@ class Guide:
         heading = self.trail.heading
         on_line = self.trail.behind(self._profile.behind_m - self.pace_m_s * late_s)
         outward = heading * math.copysign(1, along(here - on_line, heading * 1j)) * 1j
-        reach_m = max(along(fall.end_m - on_line, outward), _NEXT_TURN * self._slide_soon_m(fall))
-        needed_m = reach_m + fall.radius_m + _SPARE_M
-        self._aside_m = clipped(needed_m, self._aside_m, self._profile.aside_m + _MOST_WIDENING_M)
-        closing = (on_line + outward * self._aside_m - here) / _CLOSING_TIME_S
+        reach_m = max(along(fall.end_m - on_line, outward), _NEXT_TURN * abs(fall.end_m - fall.start_m))
+        spare_m, widest_m = fall.radius_m + _SPARE_M, self._profile.aside_m + _MOST_WIDENING_M
+        self._aside_m = clipped(reach_m + spare_m, self._aside_m, widest_m)
+        # Closing takes seconds, in which an athlete who is gathering speed would outgrow the lane.
+        soon_m_s = self.pace_m_s + max(self._gaining_m_s2, 0.0) * _CLOSING_TIME_S
+        aside_m = clipped(_NEXT_TURN * soon_m_s**2 / (2 * SLIDE_M_S2) + spare_m, self._aside_m, widest_m)
+        closing = (on_line + outward * aside_m - here) / _CLOSING_TIME_S
         forward_m_s = self.pace_m_s + min(along(closing, heading), _CATCH_UP_M_S)
         sideways_m_s = along(closing, outward)
         if sideways_m_s < 0:
@@ -118,11 +121,6 @@ class Guide:
         return (
             capped(forward_m_s * heading, math.sqrt(most_m_s**2 - sideways_m_s**2)) + sideways_m_s * outward
         )
-
-    def _slide_soon_m(self, fall: Hazard) -> float:
-        """Widening takes seconds, in which an athlete who is gathering speed would outgrow the lane."""
-        soon_m_s = self.pace_m_s + max(self._gaining_m_s2, 0.0) * _CLOSING_TIME_S
-        return max(abs(fall.end_m - fall.start_m), soon_m_s**2 / (2 * SLIDE_M_S2))
 
     def _round(self, here: complex, fall: Hazard, athlete_m_s: complex, brakes: Brakes) -> complex:
         """As if on a rod from the athlete, which trails behind them, or is swung ahead or round."""

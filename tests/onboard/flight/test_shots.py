@@ -47,7 +47,7 @@ def test_the_lane_runs_beside_the_line_on_the_side_where_it_started(side):
     log = field.run(20, accelerating(20, 2.8), lambda f: (offset(f).real, f.position[1], f.clearance_m))
     behind, aside, height = log[300:].T
     assert behind == pytest.approx(-22, abs=4)
-    assert 20 < (side * aside).min() < (side * aside).max() < 35
+    assert 20 < (side * aside).min() < (side * aside).max() < 37
     assert np.ptp(aside[150:]) < 2.5
     assert height == pytest.approx(20, abs=1)
 
