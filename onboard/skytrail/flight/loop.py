@@ -15,7 +15,7 @@ from skytrail.errors import SkytrailError
 from skytrail.flight.commands import STILL, Commands, Hold
 from skytrail.flight.freeze import FreezeWatch
 from skytrail.flight.pose import Carrier, Viewpoint
-from skytrail.flight.recall import Recall, vouch_for
+from skytrail.flight.recall import CatchUp, Recall
 from skytrail.flight.rehearsal import rehearse
 from skytrail.flight.safety import MAX_STEP_GAP_S
 from skytrail.flight.step import Decision, Inputs, Setup, Step
@@ -109,6 +109,7 @@ class Loop:
         self._dry_run, self._has_first_pick, self._is_picked = dry_run, has_first_pick, False
         self._obeyed: int | None = None
         self._freeze, self._recall = FreezeWatch(), recall
+        self._catch_up: CatchUp | None = None
         self._tracked_from: Viewpoint | None = None
         self._vehicle: Telemetry | None = None
 
@@ -128,11 +129,14 @@ class Loop:
         order, target, picture, refusal = self._obey(vehicle.order, frame), None, None, None
         if frame:
             picture = (frame.image.shape[1], frame.image.shape[0])
+            order = self._catch_up.order if self._catch_up else order
             target, refusal = self._track(frame, self._camera_motion(picture, viewpoint), order)
+        if self._catch_up:  # Until the pick is vouched for, the step knows only that nobody is in sight.
+            order = None
         # The clock is read after the tracker has taken its time, so that freshness is judged truly.
         inputs = Inputs(self._clock(), vehicle, target, picture, order, refusal)
         decision = self._decide(inputs, frame)
-        if self._is_picked and not decision.commands.tracking.picked:
+        if self._is_picked and not (decision.commands.tracking.picked or self._catch_up):
             self._tracker.release()
             self._is_picked = False
         self._link.keep_alive(inputs.now_s)
@@ -181,6 +185,8 @@ class Loop:
         else:
             self._tracker.release()
         self._obeyed, self._is_picked, self._has_first_pick = order.number, order.follow, False
+        latency_s = self.setup.camera_latency_s if self.setup.live else 0.0
+        self._catch_up = None if order.picture_s is None else CatchUp(order, self._recall, latency_s)
         return order
 
     def _camera_motion(self, picture: tuple[int, int], viewpoint: Viewpoint | None) -> Floats | None:
@@ -191,8 +197,8 @@ class Loop:
 
     def _track(self, frame: Frame, motion: Floats | None, order: Order | None) -> tuple[Target, str | None]:
         try:
-            if order and order.picture_s is not None:
-                return self._catch_up(order.picture_s, frame), None
+            if self._catch_up:
+                return self._go_on_catching_up(self._catch_up, frame), None
             return self._tracker.step(frame, motion), None
         except SkytrailError as refusal:
             # A tap that misses must not end the flight, but a recording's first frame never comes again.
@@ -200,17 +206,12 @@ class Loop:
                 raise
             return Target(frame.number, frame.time_s, State.LOST), str(refusal)
 
-    def _catch_up(self, picture_s: float, frame: Frame) -> Target:
-        """Make the pick in the picture that was tapped, and track from there to this frame."""
-        latency_s = self.setup.camera_latency_s if self.setup.live else 0.0
+    def _go_on_catching_up(self, catch_up: CatchUp, frame: Frame) -> Target:
         try:
-            sent = self._recall.between(picture_s, frame.time_s + latency_s)
-            targets = [
-                self._tracker.step(Frame(one.number, one.time_s - latency_s, one.image)) for one in sent
-            ]
-            targets.append(self._tracker.step(frame))
-            vouch_for(targets, sent[0].image, frame.image)
+            target = catch_up.advance(self._tracker.step, frame)
         except SkytrailError:
             self._tracker.release()
+            self._catch_up = None
             raise
-        return targets[-1]
+        self._catch_up = None if target else catch_up
+        return target or Target(frame.number, frame.time_s, State.LOST)

@@ -1,19 +1,23 @@
 """The pictures that the ground was sent, so that the person who was tapped in one is tracked up to now."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from skytrail.arrays import Image
 from skytrail.camera.frame import Frame
 from skytrail.errors import SkytrailError
+from skytrail.flight.telemetry import Order
 from skytrail.track.appearance import describe
 from skytrail.track.target import State, Target
 
 _KEPT_S, _MOST_BYTES = 2.0, 400e6
 _APART_S, _SAME_PICTURE_S = 0.025, 0.03
 _STEP_S, _LONGEST_GAP_S = 0.06, 0.4
-"""Between the pictures that are tracked through: the loop waits for them all, and a gap may hide a swap."""
+"""Between the pictures that are tracked through. A gap may hide a swap."""
+_PICTURES_A_TURN = 4
+"""The loop waits for these, and must go on steering and hearing stops meanwhile."""
+_MISSING = "pictures are missing since the tap; pick again"
 _CROSSING_SHARE, _SAME_PLACE_IOU = 0.25, 0.5
 _LEAST_LIKENESS, _MOST_GROWTH = 0.75, 2.2
 
@@ -43,8 +47,36 @@ class Recall:
             if frame.time_s - frames[-1].time_s >= _STEP_S:
                 frames.append(frame)
         if any(b - a > _LONGEST_GAP_S for a, b in pairwise([*(frame.time_s for frame in frames), until_s])):
-            raise SkytrailError("pictures are missing since the tap; pick again")
+            raise SkytrailError(_MISSING)
         return frames
+
+
+class CatchUp:
+    """Makes a pick in the picture that was tapped, and tracks from there to now, a few pictures a turn."""
+
+    def __init__(self, order: Order, recall: Recall, latency_s: float) -> None:
+        self.order = order
+        self._recall, self._latency_s = recall, latency_s
+        self._frames: list[Frame] = []
+        self._targets: list[Target] = []
+
+    def advance(self, step: Callable[[Frame], Target], frame: Frame) -> Target | None:
+        """The athlete in this frame, which is stamped at its capture, or None while it is still ahead."""
+        frames, targets = self._frames, self._targets
+        if not frames:
+            assert self.order.picture_s is not None
+            sent = self._recall.between(self.order.picture_s, frame.time_s + self._latency_s)
+            frames += [Frame(one.number, one.time_s - self._latency_s, one.image) for one in sent]
+        if frame.time_s - frames[-1].time_s > _LONGEST_GAP_S:
+            raise SkytrailError(_MISSING)
+        is_last_turn = len(frames) - len(targets) < _PICTURES_A_TURN
+        if is_last_turn or frame.time_s - frames[-1].time_s >= _STEP_S:
+            frames.append(frame)
+        targets += map(step, frames[len(targets) :][:_PICTURES_A_TURN])
+        if not is_last_turn:
+            return None
+        vouch_for(targets, frames[0].image, frame.image)
+        return targets[-1]
 
 
 def vouch_for(targets: Sequence[Target], first_image: Image, last_image: Image) -> None:

@@ -25,16 +25,18 @@ from tests.onboard.track.stage import RACER, SIZE, FigureDetector, figure_box, p
 TAPPED, NOW = 5, 20
 
 
-def tap(places_px, at=(200, 180), unsent=()):
-    """The commands at the pick and a frame on. `places_px(seconds)` counts from the tapped picture."""
+def tap(places_px, at=(200, 180), unsent=(), stopped_at=None):
+    """The commands from the tap's arrival on. `places_px(seconds)` counts from the tapped picture."""
     bench, recall, commands = Bench(), Recall(), []
     setup, tracker = Setup(camera_latency_s=0.1), Tracker(FigureDetector())
     loop = assemble(setup, tracker=tracker, link=bench, clock=lambda: bench.now_s, recall=recall)
-    for number in range(NOW + 2):
+    for number in range(NOW + 8):
         bench.now_s, figures = number / 15, places_px((number - TAPPED) / 15)
         frame = Frame(number, bench.now_s, picture([(figure_box(*place), RACER) for place in figures]))
         if number == NOW:
             bench.changes["order"] = Order(1, bench.now_s, True, Point(*np.divide(at, SIZE)), TAPPED / 15)
+        if number == stopped_at:
+            bench.changes["order"] = Order(2, bench.now_s, follow=False)
         commands.append(loop.turn(frame)[1].commands)
         if number not in unsent:
             recall.keep(frame)
@@ -46,8 +48,19 @@ def one_after_another(time_s):
 
 
 def test_a_tap_stays_with_the_person_and_is_not_left_to_whoever_comes_next():
-    for commands, x_px in zip(tap(one_after_another, (207, 200)), (350, 360), strict=True):
+    sent = tap(one_after_another, (207, 200))
+    # Sixteen pictures, and one more with each turn, at four a turn. The loop goes on holding meanwhile.
+    assert [(each.velocity, each.tracking.order, each.tracking.box) for each in sent[:4]] == [
+        (STILL, 0, None)
+    ] * 4
+    for commands, x_px in zip(sent[4:], (390, 400, 410, 420), strict=True):
         assert np.multiply(commands.tracking.box.centre, SIZE) == pytest.approx((x_px, 180), abs=4)
+
+
+def test_a_stop_is_obeyed_while_the_tracker_is_still_catching_up():
+    sent = tap(one_after_another, (207, 200), stopped_at=NOW + 2)
+    assert [each.tracking.order for each in sent[:4]] == [0, 0, 2, 2]
+    assert not any(each.tracking.picked or each.tracking.box for each in sent)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +73,7 @@ def test_a_tap_stays_with_the_person_and_is_not_left_to_whoever_comes_next():
     ],
 )
 def test_a_tap_that_cannot_be_followed_up_picks_nobody(places_px, changes, cause):
-    refused, after = tap(places_px, **changes)
+    refused, after, *_ = (each for each in tap(places_px, **changes) if each.tracking.order)
     assert cause in refused.notice
     assert (refused.velocity, after.velocity) == (STILL, STILL)
     assert (refused.tracking.picked, after.tracking.picked, after.tracking.box) == (False, False, None)
