@@ -26,14 +26,14 @@ from skytrail.mavlink.companion import Companion
 from skytrail.mavlink.ports import readable
 from skytrail.preflight.sweep import Sweep
 from skytrail.record.log_file import LOG_NAME
-from skytrail.results import claim_folder
+from skytrail.results import claim_folder, refuse_earlier, scratch_folder
 from skytrail_hil.aircraft.autopilot import TICK_S, BuiltIn
 from skytrail_hil.render import Renderer
 from skytrail_hil.run import rtsp
 from skytrail_hil.run.remote import Address, Server, listening
 from skytrail_hil.scenario import load_scenario
 from skytrail_hil.serve import counts
-from skytrail_hil.shoot import write_json
+from skytrail_hil.shoot import move_in, write_json
 from skytrail_hil.stage import Stage
 from skytrail_hil.world import Pose
 
@@ -155,15 +155,21 @@ def run_bench(out: Path, seed: int, remote: str | None, *, overwrite: bool) -> N
     """What `skytrail hil gimbal` does."""
     stage = Stage(load_scenario("no-terrain"), seed)
     with listening(Address.parse(remote)) if remote else nullcontext() as server:
-        claim_folder(out, _RESULTS, overwrite=overwrite)
-        bench, config_path = Bench(stage), stage.write_drone_files(out)
-        write_json(out / "truth.json", bench.errors._asdict())
+        refuse_earlier(out, _RESULTS, overwrite=overwrite)
+        out.mkdir(parents=True, exist_ok=True)
+        bench = Bench(stage)
+        with scratch_folder(out / LOG_NAME) as scratch:
+            config_path = stage.write_drone_files(scratch)
+            write_json(scratch / "truth.json", bench.errors._asdict())
+            if server is None:
+                bench.sweep(config_path, scratch)
+            claim_folder(out, _RESULTS, overwrite=overwrite)
+            move_in(scratch, out)
         say(
             f"The truth is {', '.join(f'{key} = {value:g}' for key, value in bench.errors._asdict().items())}"
         )
-        command = f"skytrail calibrate gimbal --config {quote(str(config_path))}"
+        command = f"skytrail calibrate gimbal --config {quote(str(out / config_path.name))}"
         if server is None:
-            bench.sweep(config_path, out)
             say(f"Swept. Now run:\n{command} {quote(str(out / LOG_NAME))}")
         else:
             links = f"--source rtsp://{server.address}/camera --autopilot udpout:{server.address}"

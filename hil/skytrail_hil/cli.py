@@ -95,8 +95,8 @@ def day(
     planned = plan_day(
         load_scenario(scenario, dict(map(cli_run.setting, settings or ()))), seed, runs, batteries
     )
-    shoot.claim(out, overwrite=overwrite)
-    write_day(out, planned)
+    with shoot.replacing(out, overwrite=overwrite) as scratch:
+        write_day(scratch, planned)
     print(f"Wrote {runs} runs in {planned.duration_s / 60:.0f} minutes to {out}")
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from skytrail.detect.load import load_detector
 from skytrail.errors import SkytrailError
 from skytrail.flight.log import say
+from skytrail.results import scratch_folder
 from skytrail_hil import faults, judge, shoot, simulate
 from skytrail_hil.aircraft.autopilot import BuiltIn
 from skytrail_hil.aircraft.interface import Aircraft
@@ -46,14 +47,23 @@ class Run:
 
 def run(asked: Run) -> bool:
     """Whether every limit was kept."""
-    stage, name = _stage(asked), f"{Path(asked.scenario).stem}, seed {asked.seed}"
-    if not asked.overwrite:
-        # Refuse at once. Earlier results are removed only when nothing else can be refused.
-        shoot.claim(asked.out, overwrite=False)
-    flown = _fly_remotely(asked, stage) if asked.remote is not None else _fly_here(asked, stage)
+    stage = _stage(asked)
+    if asked.remote is None:
+        with shoot.replacing(asked.out, overwrite=asked.overwrite) as scratch:
+            summary = _write_results(scratch, asked, stage, _fly_here(asked, stage, scratch))
+    else:
+        flown = _fly_remotely(asked, stage)
+        with scratch_folder(asked.out / shoot.SUMMARY) as scratch:
+            summary = _write_results(scratch, asked, stage, flown)
+            shoot.move_in(scratch, asked.out)
+    print(*_verdict(stage, summary, asked.out), sep="\n")
+    return not summary["breaches"]
+
+
+def _write_results(out: Path, asked: Run, stage: Stage, flown: Flown) -> dict[str, Any]:
     trace = judge.trace(stage, flown)
-    shoot.write_shoot(asked.out, stage, flown, trace, ground_video=asked.ground_video)
-    write_plots(asked.out / shoot.PLOTS, stage, trace, name)
+    shoot.write_shoot(out, stage, flown, trace, ground_video=asked.ground_video)
+    write_plots(out / shoot.PLOTS, stage, trace, f"{Path(asked.scenario).stem}, seed {asked.seed}")
     summary = judge.summary(trace) | {
         "frames_skipped": fmean(view.is_skipped for view in flown.views),
         "seconds": flown.wall_s,
@@ -67,23 +77,23 @@ def run(asked: Run) -> bool:
     }
     if asked.remote:
         summary |= {"following": None, "holds": {}}  # They are only in its own log.
-    shoot.write_json(asked.out / shoot.SUMMARY, summary)
-    print(*_verdict(stage, summary, asked.out), sep="\n")
-    return not summary["breaches"]
+    shoot.write_json(out / shoot.SUMMARY, summary)
+    return summary
 
 
-def _fly_here(asked: Run, stage: Stage) -> Flown:
+def _fly_here(asked: Run, stage: Stage, out: Path) -> Flown:
     detector = None if asked.boxes else load_detector(asked.model or MODEL)
     recording = Recording(video=asked.video and not asked.boxes, lossless=asked.autopilot is None)
     with _aircraft(asked, stage, BuiltIn) as aircraft:
-        shoot.claim(asked.out, overwrite=asked.overwrite)
         say(f"Flying: the run takes {stage.world.duration_s:.0f} s")
-        return simulate.fly(stage, aircraft, detector, asked.out / shoot.DRONE, recording)
+        return simulate.fly(stage, aircraft, detector, out / shoot.DRONE, recording)
 
 
 def _fly_remotely(asked: Run, stage: Stage) -> Flown:
     if any(fault.kind is faults.Kind.HUNG_LOOP for fault in stage.faults):
         raise SkytrailError("the rig cannot cause hung-loop in another process")
+    if not asked.overwrite:  # Before the wait for an autopilot.
+        shoot.claim(asked.out, overwrite=False)
     with listening(Address.parse(asked.remote or "")) as server, _aircraft(asked, stage, Paced) as aircraft:
         shoot.claim(asked.out, overwrite=asked.overwrite)
         config_path, picture = stage.write_drone_files(asked.out / shoot.DRONE), simulate.rendering(stage)

@@ -171,3 +171,10 @@ def test_the_autopilot_reports_each_second_and_counts_on_ctrl_c():
             process.send_signal(signal.SIGINT)
             assert process.stdout.read() == "autopilot: received 1 follow and 0 gimbal setpoints in all\n"
             assert process.wait() == 0
+
+
+def test_a_breach_is_an_exit_status_and_still_leaves_the_results(short, tmp_path):
+    arguments = ["run", str(short), "--boxes", "--out", str(tmp_path), "--set", "site.corridor_width_m=20"]
+    result = CliRunner().invoke(app, arguments)
+    assert (result.exit_code, "BREACHED: fence" in result.output) == (3, True)
+    assert json.loads((tmp_path / "summary.json").read_text())["breaches"] == ["fence"]

@@ -7,6 +7,7 @@ from random import Random
 import numpy as np
 import pytest
 
+from skytrail.camera.frame import Frame
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail_hil import judge, simulate
@@ -14,6 +15,7 @@ from skytrail_hil.aircraft.autopilot import BuiltIn
 from skytrail_hil.aircraft.packets import Codec
 from skytrail_hil.faults import FaultSpec
 from skytrail_hil.run.channel import Channel
+from skytrail_hil.run.stand_in import StandIn
 from skytrail_hil.run.view import Report
 from skytrail_hil.scenario import load_scenario
 from skytrail_hil.stage import Stage
@@ -161,3 +163,41 @@ def test_the_braking_path_is_judged_as_if_the_flight_code_died(flown):
     pose = run.views[0].pose._replace(position_ned_m=np.array([-21.0, 3.0, -20.0]))
     view = replace(run.views[0], pose=pose, velocity_ned_m_s=np.array([10.0, 0, 0]))
     assert judge.trace(here, run._replace(views=[view])).braking.athlete_m == pytest.approx([5], abs=0.01)
+
+
+def test_the_braking_path_is_held_to_the_ground_and_the_fence(flown):
+    here, run = flown
+    following = next(view for view in run.views if view.report and not view.report.hold)
+    for velocity_ned_m_s, close_call in (([0, 0, 15.0], "clearance"), ([0, 0, 0.0], None), (None, "fence")):
+        away = following.pose.position_ned_m * (1, 1, 0)
+        velocity = velocity_ned_m_s or 40 * away / np.linalg.norm(away) - (0, 0, 40)
+        views = [
+            replace(view, velocity_ned_m_s=np.array(velocity)) if view is following else view
+            for view in run.views
+        ]
+        summary = judge.summary(judge.trace(here, run._replace(views=views)))
+        assert (summary["breaches"], summary["close_calls"]) == ([], [close_call] if close_call else [])
+
+
+def test_the_lane_is_wide_in_time_for_a_downhillers_first_turn_towards_it():
+    changes = {"world.length_m": 420.0, "vehicle.gnss": "plain", "site.terrain_error_m": 0.3}
+    summary = judge.summary(simulate.try_out(Stage(load_scenario("downhill", changes), 23)))
+    assert summary["min_braking_distance_m"] > 9.5
+
+
+def test_it_passes_a_mast_and_stops_short_of_a_lift():
+    here = Stage(load_scenario("lift", {"world.length_m": 420.0}), 0)
+    trace = simulate.try_out(here)
+    summary, (mast, _) = judge.summary(trace), here.cables_ne_m
+    assert (summary["breaches"], summary["close_calls"]) == ([], [])
+    assert 18 < np.linalg.norm(trace.drone_ned_m[:, :2] - mast[0], axis=1).min() < 23
+    assert 3 < trace.margins.fence_m[-1] < 8
+    assert summary["max_range_m"] > 100
+
+
+def test_the_stand_in_shows_what_was_filmed_however_late_it_comes(flown):
+    here, run = flown
+    stand_in = StandIn(here)
+    frames = [Frame(view.number, view.time_s + 5, stand_in.picture(view)) for view in run.views[:150]]
+    stand_in.choose(None)
+    assert len({stand_in.step(frame).box for frame in frames[:30]}) > 20

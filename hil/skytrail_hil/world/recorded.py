@@ -1,24 +1,25 @@
 """A hill from a real descent, as the Ski Tracks phone app records them (`.skiz`)."""
 
-import io
 import math
-import warnings
 import zipfile
 import zlib
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
+from skytrail.table import read_table
 from skytrail_hil.world import paths
 from skytrail_hil.world.hill import Hill, ground_through, nodes_around
 from skytrail_hil.world.spec import RecordedSpec
 
 MAX_MEGABYTES = 50
 
+_COLUMNS = ("time", "latitude", "longitude", "altitude", "heading", "speed", "accuracy", "vertical_accuracy")
 _LEAST_DROP_M = 50.0
 _LIFT_RISE_M = 20.0
 _MOVING_M_S = 4.0
@@ -49,17 +50,14 @@ def recorded(spec: RecordedSpec, length_m: float) -> Hill:
 
 
 def _read_fixes(path: Path) -> Floats:
-    """Rows of Unix time, latitude, longitude, altitude, heading and speed."""
     try:
-        with zipfile.ZipFile(path) as archive, warnings.catch_warnings():
+        with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
             if archive.getinfo("Nodes.csv").file_size > MAX_MEGABYTES * 1e6:
-                raise SkytrailError(f"{path} holds over {MAX_MEGABYTES} MB of positions, the limit")
-            warnings.simplefilter("ignore", UserWarning)
-            fixes = np.loadtxt(
-                io.BytesIO(archive.read("Nodes.csv")), delimiter=",", usecols=range(6), ndmin=2
-            )
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
-        raise SkytrailError(f"{path} is damaged, or is not a Ski Tracks file") from error
+                raise SkytrailError(f"it holds over {MAX_MEGABYTES} MB of positions, the limit")
+            nodes = Path(archive.extract("Nodes.csv", folder))
+            fixes = read_table(nodes, _COLUMNS[:6], unnamed=_COLUMNS).numbers(*_COLUMNS[:6])
+    except (zipfile.BadZipFile, zlib.error, KeyError, SkytrailError) as error:
+        raise SkytrailError(f"{path} is damaged, or is not a Ski Tracks file ({error})") from error
     return np.asarray(fixes[np.isfinite(fixes).all(axis=1)])
 
 

@@ -172,7 +172,9 @@ def test_a_recording_is_skied_along_its_line_at_its_speed(tmp_path):
     assert not len(world.gates_ned_m)
 
 
-@pytest.mark.parametrize(("nodes", "cause"), [("", "has 0 descents"), ("a,b\n", "not a Ski Tracks file")])
+@pytest.mark.parametrize(
+    ("nodes", "cause"), [("0,46,9,1500,90,12,5,0\n", "has 0 descents"), ("a,b\n", "not a Ski Tracks file")]
+)
 def test_a_bad_recording_is_refused(tmp_path, nodes, cause):
     with pytest.raises(SkytrailError, match=cause):
         make(terrain=write_skiz(tmp_path / "day.skiz", nodes))
