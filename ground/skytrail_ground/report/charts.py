@@ -11,7 +11,7 @@ from skytrail_ground.report.drawing import Axis, Chart
 from skytrail_ground.report.run_view import SPEED_COLOURS, RunView
 from skytrail_ground.sports.results import Analysis
 
-_BAND = "The truth is in the pale band 19 times in 20."
+_BAND = "The truth should be in the pale band 19 times in 20."
 
 
 def charts(view: RunView, analysis: Analysis) -> list[Chart]:

@@ -40,7 +40,7 @@ class Pace:
 def pace_of(time_s: Floats, travel: Floats, place: Floats) -> Pace:
     """From at least two rising times. Speeds are those of `travel`, and `place` is only resampled."""
     usual_s = float(np.median(np.diff(time_s)))
-    step_s = min(usual_s * math.ceil(_STEP_S / usual_s - 1e-3), _BRIDGED_GAP_S)
+    step_s = min(usual_s * math.ceil(0.999 * _STEP_S / usual_s), _BRIDGED_GAP_S)
     grid_s, rows, gap_s = _resampled(time_s, np.hstack([travel, place]), step_s, usual_s)
     is_seen = gap_s <= max(_TRUSTED_GAP_S, 1.5 * step_s)
     velocity = np.diff(rows[:, :2], axis=0) / step_s

@@ -55,6 +55,11 @@ def test_a_long_gap_is_neither_seen_nor_run_and_a_short_one_is_both():
     assert (found.seen_s, found.distance, found.top_speed) == pytest.approx((40, 80, 2), rel=0.01)
 
 
+def test_sightings_minutes_apart_measure_nothing():
+    place_m = np.arange(6.0).reshape(3, 2)
+    assert len(pace_of(np.array([0.0, 300, 600]), place_m, place_m).speed) == 0
+
+
 def test_a_sprint_counts_once_however_it_wavers_and_a_burst_not_at_all():
     knots = {0: 2, 5: 2, 8: 8, 10: 8, 11: 6.5, 12: 8, 14: 8, 17: 2, 25: 2, 28: 7.2, 31: 2, 40: 2}
     found = effort(*straight(np.interp(np.arange(1000) / 25, list(knots), list(knots.values()))))
