@@ -1,13 +1,12 @@
 """A game's tables, as text."""
 
-from collections import defaultdict
+import math
 from collections.abc import Sequence
 
-from skytrail.team.laps import Lap
 from skytrail_ground.report.run_view import KM_H
 from skytrail_ground.report.tables import Cell, Row, Table
 from skytrail_ground.sports.effort import BANDS_KM_H, HELD_S
-from skytrail_ground.sports.game import Athlete, Game
+from skytrail_ground.sports.game import Athlete, Game, swims_of
 
 
 def speed_unit(game: Game) -> tuple[str, float]:
@@ -61,16 +60,12 @@ def athletes_table(game: Game, listed: Sequence[Athlete], mapped: Sequence[Athle
 
 def laps_table(game: Game) -> Table:
     """A row for each swim, and a column for each distance."""
-    swims: dict[int, list[list[Lap]]] = defaultdict(list)
-    for lap in sorted(game.laps, key=lambda lap: (lap.id, lap.end_s)):
-        if not swims[lap.id] or lap.lap <= swims[lap.id][-1][-1].lap:
-            swims[lap.id].append([])
-        swims[lap.id][-1].append(lap)
+    swims = {number: swims_of(game.laps, number) for number in sorted({lap.id for lap in game.laps})}
     names = {number: athlete.name for athlete in game.athletes for number in athlete.ids}
     distances_m, rows = sorted({lap.distance_m for lap in game.laps}), []
     for number, each in swims.items():
         for count, laps in enumerate(each, 1):
-            splits = {lap.distance_m: Cell(_clock(lap.split_s)) for lap in laps}
+            splits = {lap.distance_m: Cell(_clock(lap.split_s)) for lap in laps if math.isfinite(lap.split_s)}
             cells = {
                 "Swimmer": Cell(names.get(number, f"Lane {laps[0].lane}"), kind="name"),
                 "Swim": Cell(str(count)) if len(each) > 1 else None,
@@ -79,9 +74,7 @@ def laps_table(game: Game) -> Table:
                 "Time": Cell(_clock(laps[-1].total_s), kind="total"),
             }
             rows.append(Row(cells | {f"{at_m:g} m": splits.get(at_m) for at_m in distances_m}))
-    caption = (
-        "Each length's own time, from wall to wall. These are read from the picture, not from touch pads."
-    )
+    caption = "Each length's own time, read from the picture, and empty where a turn was not seen."
     return Table("Splits", rows, caption)
 
 

@@ -39,12 +39,12 @@ class Athlete:
     """One for each of their tracks, in order of time."""
     effort: Effort
 
-    def timed_by(self, laps: list[Lap], length_m: float) -> "Athlete":
+    def timed_by(self, laps: list[Lap]) -> "Athlete":
         """A swimmer is out of sight after each wall, so the lengths tell better how far they went."""
-        if not (splits_s := [lap.split_s for lap in laps if lap.id in self.ids]):
+        if not (ends := [swim[-1] for number in self.ids for swim in swims_of(laps, number)]):
             return self
-        swum_m = length_m * len(splits_s)
-        return replace(self, effort=replace(self.effort, distance=swum_m, mean_speed=swum_m / sum(splits_s)))
+        swum_m, took_s = sum(lap.distance_m for lap in ends), sum(lap.total_s for lap in ends)
+        return replace(self, effort=replace(self.effort, distance=swum_m, mean_speed=swum_m / took_s))
 
     @property
     def span_s(self) -> tuple[float, float]:
@@ -119,6 +119,16 @@ def _shared_s(one: Pace, other: Pace) -> float:
         return 0.0
     before, after = other.time_s.searchsorted([one.time_s - other.step_s, one.time_s + other.step_s])
     return float((after > before).sum() * one.step_s)
+
+
+def swims_of(laps: list[Lap], number: int) -> list[list[Lap]]:
+    """The lengths of one id, from each start to its finish."""
+    swims: list[list[Lap]] = []
+    for lap in sorted((lap for lap in laps if lap.id == number), key=lambda lap: lap.end_s):
+        if not swims or lap.lap <= swims[-1][-1].lap:
+            swims.append([])
+        swims[-1].append(lap)
+    return swims
 
 
 def athlete_rows(game: Game) -> list[dict[str, Any]]:

@@ -75,7 +75,7 @@ def tracked_game(folder: Path, pitch: Pitch | None, names: Mapping[int, str]) ->
     laps = read_laps(folder / LAPS_FILE) if summary.lanes else []
     return Game(
         PureWindowsPath(summary.source).name if summary.size_px else folder.resolve().name,
-        [athlete.timed_by(laps, pitch.size_m[0]) for athlete in athletes] if pitch else athletes,
+        [athlete.timed_by(laps) for athlete in athletes],
         pitch is not None,
         [*_camera_notes(panning and panning.still_share, pitch, summary.lanes), *notes],
         pitch,

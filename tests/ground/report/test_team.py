@@ -147,12 +147,12 @@ def test_a_race_shows_its_lanes_and_splits(rows, tmp_path):
     places = (f"{frame + 1},3,{25 - abs(frame / 20 - 25)}\n" for frame in range(1001))
     (tmp_path / "lanes.csv").write_text("frame,lane,along_m\n" + "".join(places), encoding="utf-8")
     laps = [Lap(3, 3, 1, 25.0, 31.5, 31.5, 31.5, "start"), Lap(3, 3, 2, 50.0, 33.25, 64.75, 64.75, "start")]
-    write_laps(tmp_path / "laps.csv", laps)
+    write_laps(tmp_path / "laps.csv", [*laps, Lap(3, 3, 4, 100.0, np.nan, 130.0, 130.0, "start")])
     text = words(write_report(tmp_path))
-    assert "Lane 3 the start 50 1:04.75 31.50 33.25" in text
+    assert "Lane 3 the start 100 2:10.00 31.50 33.25 Each" in text
     assert "Sprints" not in text
-    assert column(tmp_path, "distance_m") == [50]
-    assert column(tmp_path, "mean_speed_m_s") == pytest.approx([50 / 64.75], abs=1e-3)
+    assert column(tmp_path, "distance_m") == [100]
+    assert column(tmp_path, "mean_speed_m_s") == pytest.approx([100 / 130], abs=1e-3)
     assert column(tmp_path, "top_speed_m_s") == pytest.approx([1.25], abs=0.02)
 
 
