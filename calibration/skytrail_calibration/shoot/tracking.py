@@ -73,7 +73,8 @@ class Tracking:
             starts_s = np.linspace(0, video.duration_s, _SAMPLES + 2)[1:-1].tolist()
             return watch(video.path, self._detector, [(start_s, start_s + _SAMPLE_S) for start_s in starts_s])
         minutes, seconds = divmod(round(video.duration_s), 60)
-        self._say(f"Tracking {video.path.relative_to(self._shoot)} ({minutes}:{seconds:02d} of video)")
+        doing = "Finding every player in" if how == "team" else "Tracking"
+        self._say(f"{doing} {video.path.relative_to(self._shoot)} ({minutes}:{seconds:02d} of video)")
         if how == "team":
             return everyone(video.path, self._asked, video.fps)
         return (follow if how == "followed" else watch)(video.path, self._detector)

@@ -64,7 +64,7 @@ def test_a_game_gives_every_player_one_id_and_honest_errors(game, tmp_path):
     assert "within 0.5 m" in run(score_app, "ground", shoot / "truth.csv", tmp_path)
 
 
-def test_boxes_are_matched_to_their_athletes_across_views(tmp_path):
+def test_boxes_are_matched_across_views_whatever_their_ids(tmp_path):
     games.write_game(tmp_path, 8, ids=True)
     shoot = read_shoot(tmp_path, is_team=True)
     # Each camera numbers the players in its own way, and anew every two seconds.

@@ -59,8 +59,8 @@ def _linked(scene: Scene, every_s: Floats) -> tuple[Knots, Pull, float]:
     """Where the map leaves much doubt, or paths often end, it is made again with their help."""
     paths, tick_s = None, float(np.diff(every_s).min(initial=1.0))
     for _ in range(_MOST_MAPS):
-        nodes, time_s, tracks = map(np.concatenate, zip(*_nodes(scene, every_s, paths, tick_s), strict=True))
-        paths = link(nodes, time_s, tracks, tick_s, paths)
+        nodes, time_s = map(np.concatenate, zip(*_nodes(scene, every_s, paths, tick_s), strict=True))
+        paths = link(nodes, time_s, tick_s, paths)
         if not (paths.athlete >= 0).any():
             raise SkytrailError("nobody could be placed on the ground; check that the rig is this shoot's")
         doubtful, ending = nodes["log_odds"][paths.athlete >= 0] < _SURE, np.isinf(paths.steps[0][:, -1])
@@ -71,12 +71,12 @@ def _linked(scene: Scene, every_s: Floats) -> tuple[Knots, Pull, float]:
 
 def _nodes(
     scene: Scene, every_s: Floats, paths: Paths | None, tick_s: float
-) -> Iterator[tuple[Records, Floats, Indices]]:
+) -> Iterator[tuple[Records, Floats]]:
     for first in range(0, len(every_s), _MOMENTS_AT_ONCE):
         some_s = every_s[first : first + _MOMENTS_AT_ONCE]
-        spots, nodes, members, _ = scene.found(some_s, paths.expected(some_s, tick_s) if paths else ())
+        nodes = scene.found(some_s, paths.expected(some_s, tick_s) if paths else ()).nodes
         kept = nodes["log_odds"] > _LEAST_LOG_ODDS
-        yield nodes[kept], some_s[nodes["tick"][kept]], np.append(spots["track"], -1)[members[kept]]
+        yield nodes[kept], some_s[nodes["tick"][kept]]
 
 
 def _trajectory(scene: Scene, knots: Knots, pull: Pull, fit: Fit) -> Trajectory:

@@ -29,6 +29,8 @@ _BATCH_S, _OVERLAP_S = 120.0, 20.0
 _SKIP_S, _SKIP_TICKS, _REJOIN_S, _VELOCITY_S = 0.5, 3, 15.0, 0.45
 _FASTEST_M_S, _FIRST_SPEED_M_S, _LEAST_SPEED_M_S = 14.0, 2.0, 0.6
 _MOST_LOG_ODDS, _MISS_COST, _END_COSTS = 5.0, 2.0, (3.5, 7.0)
+_MISSES = 12.0
+"""Someone who has been missed this often is hidden, and more misses say nothing new."""
 _FORESIGHT_ODDS, _VELOCITY_TICKS = 6.0, 3
 _UNKNOWN, _LEAST_S, _LEAST_LOG_ODDS = 1e4, 0.45, -1.5
 
@@ -39,7 +41,7 @@ class Paths(NamedTuple):
     speed_m_s: float
     """The root mean square along each axis."""
     steps: tuple[Floats, Floats]
-    """Forwards and backwards: the rows of `_Ends` for the nodes on paths, and the time to the next node."""
+    """Forwards and backwards: the rows of `_ends` for the nodes on paths, and the time to the next node."""
 
     def expected(self, moments_s: Floats, tick_s: float) -> list[tuple[Records, Indices]]:
         """Where each path's past, and then its future, puts someone: spots and their moments."""
@@ -63,69 +65,54 @@ class Paths(NamedTuple):
         return found
 
 
-class _Ends(NamedTuple):
-    """Rows of time, x, y, the place's covariance (3), the velocity (2) and its variance."""
-
-    rows: Floats
-    tracks: Indices
-    """The id of the node's box in each view, or -1."""
-
-    def of(self, chosen: Indices | slice) -> "_Ends":
-        return _Ends(self.rows[chosen], self.tracks[chosen])
-
-
-def link(nodes: Records, time_s: Floats, tracks: Indices, tick_s: float, earlier: Paths | None) -> Paths:
+def link(nodes: Records, time_s: Floats, tick_s: float, earlier: Paths | None) -> Paths:
     """The nodes are in order of time."""
     places = np.column_stack([time_s, *(nodes[name] for name in ("x", "y", "xx", "xy", "yy"))])
-    log_odds, own = nodes["log_odds"].clip(max=_MOST_LOG_ODDS), np.arange(len(nodes))
-    following, end_cost, trust = np.full(len(own), END), sum(_END_COSTS) / 2, 0.0
-    speed_m_s = earlier.speed_m_s if earlier else _FIRST_SPEED_M_S
-    back = max(round(_VELOCITY_S / tick_s), _VELOCITY_TICKS)
-
-    def ends() -> tuple[_Ends, _Ends]:
-        after, before = np.where(following >= 0, following, own), own.copy()
-        before[following[following >= 0]] = own[following >= 0]
-        arriving, leaving = (_with_velocity(places, way, back, speed_m_s) for way in (before, after))
-        return _Ends(arriving, tracks), _Ends(leaving, tracks)
-
+    log_odds, skip_s = nodes["log_odds"].clip(max=_MOST_LOG_ODDS), max(_SKIP_S, _SKIP_TICKS * tick_s)
+    speed_m_s, end_cost = earlier.speed_m_s if earlier else _FIRST_SPEED_M_S, sum(_END_COSTS) / 2
+    tails, heads = _ends(places, np.full(len(nodes), END), tick_s, speed_m_s)
     for _ in range(_PASSES):
-        skip_s = max(_SKIP_S, _SKIP_TICKS * tick_s) + tick_s / 2
-        following = _solve(*ends(), -log_odds, end_cost, (skip_s, tick_s, speed_m_s, trust))
+        following = _solve(tails, heads, -log_odds, end_cost, (skip_s + tick_s / 2, tick_s, speed_m_s))
         following = _without_ghosts(following, log_odds, tick_s)
+        tails, heads = _ends(places, following, tick_s, speed_m_s)
         linked, starts = np.flatnonzero(following >= 0), max((following == END).sum(), 1)
         end_cost = float(np.clip(math.log(1 + len(linked) / starts), *_END_COSTS))
-        speed_m_s, trust = (
-            _speed_m_s(ends()[0].rows[linked]),
-            _trust(tracks[linked], tracks[following[linked]]),
-        )
+        speed_m_s = _speed_m_s(tails[linked])
 
     # Whole paths are now the nodes, and may be joined over a longer time out of sight.
-    numbers, (tails, heads) = path_numbers(following), ends()
+    numbers = path_numbers(following)
     used = np.flatnonzero(numbers >= 0)
     first, last = np.zeros((2, numbers.max(initial=-1) + 1), np.int64)
     first[numbers[used[::-1]]], last[numbers[used]] = used[::-1], used
-    costs, settings = np.full(len(first), -3 * end_cost), (_REJOIN_S, tick_s, speed_m_s, trust)
-    joined = _solve(tails.of(last), heads.of(first), costs, end_cost, settings)
-    until_s, since_s = np.full((2, len(own)), np.inf)
+    costs = np.full(len(first), -3 * end_cost)
+    joined = _solve(tails[last], heads[first], costs, end_cost, (_REJOIN_S, tick_s, speed_m_s))
+    until_s, since_s = np.full((2, len(nodes)), np.inf)
     until_s[linked] = since_s[following[linked]] = time_s[following[linked]] - time_s[linked]
-    steps = np.column_stack([tails.rows, until_s])[used], np.column_stack([heads.rows, since_s])[used]
+    steps = np.column_stack([tails[used], until_s[used]]), np.column_stack([heads[used], since_s[used]])
     return Paths(np.append(path_numbers(joined), -1)[numbers], speed_m_s, steps)
 
 
 def _solve(
-    tails: _Ends, heads: _Ends, costs: Floats, end_cost: float, settings: tuple[float, float, float, float]
+    tails: Floats, heads: Floats, costs: Floats, end_cost: float, settings: tuple[float, float, float]
 ) -> Indices:
-    start_s = np.ascontiguousarray(heads.rows[:, 0])
+    start_s = np.ascontiguousarray(heads[:, 0])
 
     def links_from(first: int, stop: int) -> Links:
-        some = tails.of(slice(first, stop))
-        earliest = start_s.searchsorted(some.rows[:, 0], "right")
-        targets, link_costs = _links(*some, *heads, earliest, *settings)
+        earliest = start_s.searchsorted(tails[first:stop, 0], "right")
+        targets, link_costs = _links(tails[first:stop], heads, earliest, *settings)
         sources, slots = np.nonzero(link_costs < 2 * end_cost)
         return Links(sources + first, targets[sources, slots], link_costs[sources, slots])
 
     ends = np.full(len(costs), end_cost)
     return shortest_paths_in_batches(Nodes(costs, ends, ends), start_s, links_from, _BATCH_S, _OVERLAP_S)
+
+
+def _ends(places: Floats, following: Indices, tick_s: float, speed_m_s: float) -> tuple[Floats, Floats]:
+    """Rows of time, x, y, their covariance (3), a velocity (2) and its variance: arriving, and leaving."""
+    own, steps = np.arange(len(places)), max(round(_VELOCITY_S / tick_s), _VELOCITY_TICKS)
+    after, before = np.where(following >= 0, following, own), own.copy()
+    before[following[following >= 0]] = own[following >= 0]
+    return _with_velocity(places, before, steps, speed_m_s), _with_velocity(places, after, steps, speed_m_s)
 
 
 def _with_velocity(places: Floats, way: Indices, steps: int, speed_m_s: float) -> Floats:
@@ -155,24 +142,9 @@ def _speed_m_s(rows: Floats) -> float:
     return max(math.sqrt(squares.mean()), _LEAST_SPEED_M_S) if len(squares) else _FIRST_SPEED_M_S
 
 
-def _trust(before: Indices, after: Indices) -> float:
-    """What a camera's id is worth, by how often it holds along the paths. Ids by chance earn nothing."""
-    both = (before >= 0) & (after >= 0)
-    held = ((before == after) & both).sum() / (both.sum() + 10)
-    return float(np.clip(6 * (held - 0.6), 0, 2))
-
-
 @compiled
 def _links(
-    tails: Floats,
-    tail_tracks: Indices,
-    heads: Floats,
-    head_tracks: Indices,
-    earliest: Indices,
-    longest_s: float,
-    tick_s: float,
-    speed_m_s: float,
-    trust: float,
+    tails: Floats, heads: Floats, earliest: Indices, longest_s: float, tick_s: float, speed_m_s: float
 ) -> tuple[Indices, Floats]:
     """Each tail's cheapest heads: minus the log of how much likelier it is to be them than someone new.
 
@@ -210,13 +182,7 @@ def _links(
             cost = math.log(
                 PEOPLE_PER_M2 * math.tau * math.sqrt(area) * turning * anyone * (1 + misfit / 8) ** 6
             )
-            cost += _MISS_COST * math.log(max(gap_s / tick_s, 1.0))
-            votes = voters = 0
-            for view in range(tail_tracks.shape[1]):
-                if tail_tracks[source, view] >= 0 and head_tracks[target, view] >= 0:
-                    votes += 1 if tail_tracks[source, view] == head_tracks[target, view] else -1
-                    voters += 1
-            cost -= trust * votes / math.sqrt(max(voters, 1))
+            cost += _MISS_COST * math.log(min(max(gap_s / tick_s, 1.0), _MISSES))
             if cost < costs[source, worst]:
                 targets[source, worst], costs[source, worst] = target, cost
                 for slot in range(_LINKS_EACH):

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from skytrail.arrays import Floats, Indices, compiled
+from skytrail.errors import SkytrailError
 from skytrail.team.settings import Records
 from skytrail_calibration.rig.model import RigCamera
 from skytrail_calibration.shoot import Observations
 
+MAX_BOXES = 500
 PEOPLE_PER_M2 = 0.05
 """Round someone who plays. The odds hardly depend on it."""
 SPOT = np.dtype(
-    [("view", "i8"), ("row", "i8"), ("track", "i8")]
+    [("view", "i8"), ("row", "i8")]
     + [(name, "f8") for name in ("time_s", "east", "north", "foot", "head", "half", "lost_feet", "lost_head")]
     + [(name, "f8") for name in ("lost_side", "range_m", "x", "y", "z", "xx", "xy", "yy", "gain")]
 )
@@ -74,6 +76,8 @@ class Watch:
     @cached_property
     def _frames(self) -> tuple[Floats, Indices]:
         starts = np.flatnonzero(np.diff(self.seen.time_s, prepend=-np.inf))
+        if (most := np.diff(starts, append=len(self.seen)).max()) > MAX_BOXES:
+            raise SkytrailError(f"{self.camera.name} has {most} boxes in one frame; the limit is {MAX_BOXES}")
         middle_px = np.full((len(starts), 2), self.camera.lens.height / 2)
         own_s = self.camera.exposed_s(self.seen.time_s[starts], middle_px)
         return self.camera.clock.rig_s(own_s), np.append(starts, len(self.seen))
@@ -100,7 +104,7 @@ class Watch:
         rows = np.arange(len(which)) + (starts[frames] - (counts.cumsum() - counts))[which]
         pixel, half_px = self.seen.pixel[rows], self.seen.size_px[rows] / 2
         found = np.zeros(len(rows), SPOT)
-        found["row"], found["track"] = rows, self.seen.track[rows]
+        found["row"] = rows
         found["time_s"] = self.camera.clock.rig_s(self.camera.exposed_s(self.seen.time_s[rows], pixel))
         down_px = half_px * (0, 1)
         feet, head = (
