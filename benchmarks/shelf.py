@@ -2,12 +2,13 @@
 
     python benchmarks/shelf.py DATA/multiview/shelf
 
-Shelf gives OpenPose's loose joints. They are grouped into people here, one picture at a time, and written as a
-shoot with no identities. Finding the people, matching them across views and triangulating are the product's.
+Shelf gives OpenPose's loose joints. They are grouped into people here, one picture at a time, and written as
+a shoot with no ids. Finding the people, matching them across views and triangulating are the product's.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -79,7 +80,7 @@ def box_round(pose):
     return [*low, *size, min(seen[:, 2].mean() + 0.2, 1)]
 
 
-def write_shoot(data, shoot, frames=None):
+def write_shoot(data, shoot, repeats=1):
     cameras = {}
     for number, given in json.loads((data / "calibration.json").read_text()).items():
         k, turn_shift, name = (
@@ -93,8 +94,11 @@ def write_shoot(data, shoot, frames=None):
         (folder := shoot / name).mkdir(parents=True)
         write_camera(lens, folder / "camera.yaml")
         (folder / "seqinfo.ini").write_text(f"[Sequence]\nframeRate={FPS}\n")
-        found = islice(pictures(data / f"detection/{number}.txt", given["imgSize"]), frames)
-        seen = [(frame, pose) for frame, picture in enumerate(found, 1) for pose in people_in(*picture)]
+        found = [
+            list(people_in(*each)) for each in pictures(data / f"detection/{number}.txt", given["imgSize"])
+        ]
+        looped = [people for lap in range(repeats) for people in found[:: (-1) ** lap]]
+        seen = [(frame, pose) for frame, people in enumerate(looped, 1) for pose in people]
         with (folder / "tracks.txt").open("w") as file:
             write_tracks(file, np.array([[frame, -1, *box_round(pose)] for frame, pose in seen]))
         with (folder / "keypoints.csv").open("w") as file:
@@ -113,10 +117,10 @@ def truths(data):
         yield np.where(rows[..., 3:] > 0, rows[..., :3], np.nan)
 
 
-def paired(data, fused, frames=None):
+def paired(data, fused):
     """Every true pose, and the fused one that stands for it, which is NaN if there is none."""
     athletes = read_joints(fused / "joints.csv").values()
-    for frame, true_m in enumerate(islice(truths(data), frames)):
+    for frame, true_m in enumerate(truths(data)):
         now = [each.position_m[np.abs(each.time_s - frame / FPS) < 0.01] for each in athletes]
         found_m, own_m = np.concatenate(now)[:, TRUTH_FROM_COCO], np.full(true_m.shape, np.nan)
         apart_m = np.ma.masked_invalid(np.linalg.norm(true_m[:, None] - found_m, axis=3)).mean(axis=2)
@@ -127,8 +131,8 @@ def paired(data, fused, frames=None):
         yield from zip(true_m, own_m, strict=True)
 
 
-def scores(data, fused, frames=None):
-    true_m, found_m = np.array(list(paired(data, fused, frames))).swapaxes(0, 1)
+def scores(data, fused):
+    true_m, found_m = np.array(list(paired(data, fused))).swapaxes(0, 1)
     errors_m = np.linalg.norm(found_m - true_m, axis=2)
     lengths_m = np.linalg.norm(true_m[:, PARTS[:, 0]] - true_m[:, PARTS[:, 1]], axis=2)
     return {
@@ -144,12 +148,21 @@ def scores(data, fused, frames=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
+    parser.add_argument(
+        "--repeats", type=int, default=1, help="Play it back and forth, to time a long shoot."
+    )
+    data, repeats = vars(parser.parse_args()).values()
     with tempfile.TemporaryDirectory() as name:
         shoot, fused = Path(name, "shoot"), Path(name, "fused")
-        write_shoot(data, shoot)
+        write_shoot(data, shoot, repeats)
         command = [Path(sys.executable).with_name("skytrail"), "fuse", shoot, "--rig", shoot / "rig.toml"]
-        subprocess.run([*command, "--out", fused], check=True)
+        for option in (["--no-poses"], ["--overwrite"]):
+            child = subprocess.Popen(
+                [*command, "--sport", "team", "--out", fused, *option], stdout=subprocess.DEVNULL
+            )
+            _, status, used = os.wait4(child.pid, 0)
+            assert not status
+            print(f"fuse {option[0]}: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1e3:.0f} MB")
         for title, value in scores(data, fused).items():
             print(f"{title:18} {value:.4g}")
 

@@ -87,24 +87,25 @@ def _agree_on_sides(bundle: _Bundle, half: slice, size_m: float) -> None:
     """Swap left and right in the views that this brings into line with the rest. The majority names them."""
     own = _Bundle(*(part[:, :, half] for part in bundle))
     twins, across = MIRRORED[half] - half.start, 0 if half == LOWER_BODY else skeleton.SHOULDERS[0]
-    cost, is_seen = _misfit(own, across, size_m), np.isfinite(own.direction).any(axis=(2, 3))
-    swapped = np.zeros_like(is_seen)
-    for _ in range(len(is_seen) // 2):
-        gains = np.zeros(is_seen.shape)
-        for view in range(len(is_seen)):
-            rows = np.flatnonzero(is_seen[view] & (cost > 1))
+    cost, votes = _misfit(own, across, size_m), np.isfinite(own.direction[..., 0]).sum(axis=2)
+    swapped = np.zeros(votes.shape, bool)
+    for _ in range(len(votes) // 2):
+        gains = np.zeros(votes.shape)
+        for view in range(len(votes)):
+            rows = np.flatnonzero((votes[view] > 0) & (cost > 1))
             trial = _Bundle(*(part[:, rows] for part in own))
             for part in trial[1:]:
                 part[view] = part[view][:, twins]
             gains[view, rows] = cost[rows] - _misfit(trial, across, size_m)
-        rows = np.flatnonzero(gains.max(axis=0) > _SWAP_COST)
-        chosen, gain = gains.argmax(axis=0)[rows], gains.max(axis=0)[rows]
+        gain = gains.max(axis=0)
+        rows = np.flatnonzero(gain > _SWAP_COST)
+        chosen = gains.argmax(axis=0)[rows]
         for part in own[1:]:
             part[chosen, rows] = part[chosen, rows][:, twins]
         swapped[chosen, rows] ^= True
-        cost = np.bincount(rows, cost[rows] - gain, len(cost))
-    weights = np.isfinite(own.direction[..., 0]).sum(axis=2)
-    outvoted = (weights * swapped).sum(axis=0) > (weights * ~swapped).sum(axis=0)
+        # A tick that no swap helped is settled.
+        cost = np.where(gain > _SWAP_COST, cost - gain, 0)
+    outvoted = (votes * swapped).sum(axis=0) > (votes * ~swapped).sum(axis=0)
     for part in own[1:]:
         part[:, outvoted] = part[:, outvoted][:, :, twins]
 

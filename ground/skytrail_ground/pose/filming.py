@@ -97,7 +97,7 @@ class Filmer:
         for start_s, end_s in _spans(starts_s, ends_s):
             with closing(excerpt(video.path, start_s, end_s, _LEAST_STEP_S)) as pictures:
                 for time_s, image in pictures:
-                    now = np.flatnonzero((starts_s <= time_s) & (time_s <= ends_s))
+                    now = np.flatnonzero((starts_s <= time_s) & (time_s <= ends_s)).tolist()
                     boxes = [interpolated(np.array(time_s), *athletes[index]) for index in now]
                     leans = np.where(time_s - leant_s[now] < _LEAN_LASTS_S, leans_rad[now], 0)
                     poses = without_repeats(self._poser.estimate(image, boxes, leans), boxes)

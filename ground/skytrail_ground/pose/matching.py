@@ -58,7 +58,7 @@ def _best_first(frame_s: Floats, rows: Indices, ids: Indices, costs: Floats) -> 
     rows, ids = rows[order], ids[order]
     slots = np.searchsorted(frame_s, frame_s[rows]) * (ids.max(initial=0) + 1) + ids
     while len(rows):
-        mutual = np.intersect1d(*(np.unique(keys, return_index=True)[1] for keys in (rows, slots)))
+        mutual = np.intersect1d(np.unique(rows, return_index=True)[1], np.unique(slots, return_index=True)[1])
         owners[rows[mutual]] = ids[mutual]
         free = (owners[rows] == NOBODY) & ~np.isin(slots, slots[mutual])
         rows, ids, slots = rows[free], ids[free], slots[free]

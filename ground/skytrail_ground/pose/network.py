@@ -1,5 +1,7 @@
 """From a pose model's path, or none, to a `Poser`."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
 from skytrail.detect.load import cpu_engine
@@ -13,6 +15,9 @@ DEFAULT_NAME = "yolov8n-pose"
 SUFFIXES = (".onnx", ".pt")
 SIZE = (128, 160)
 """Width and height of the network's input. A larger one finds no more, as one person fills it."""
+_MOST_ENGINES = 4
+_FINEST_STRIDE_PX = 16
+"""Finer grids take a quarter of the time, and find only people much smaller than the window."""
 
 
 def pose_model(model: Path | None) -> Path:
@@ -32,8 +37,10 @@ def load_poser(model: Path | None = None, engine: str | None = None) -> Poser:
     if read_metadata(graph, path) is not None:
         raise SkytrailError(f"{path} is from `skytrail export`, which keeps only boxes; give its .pt")
     plain = read_plain(graph, path, SIZE)
-    channels = [len(plain.constant(node.input[1])) for node in plain.keypoint_convolutions()]
+    channels = [len(plain.constant(level.keypoints.input[1])) for level in plain.levels if level.keypoints]
     if channels != [3 * len(JOINTS)] * len(plain.levels):
         raise SkytrailError(f"{path} is not a pose model with COCO's 17 joints, such as {DEFAULT_NAME}.pt")
-    wrapped = wrap(plain, keypoints=True).SerializeToString()
-    return Poser(cpu_engine(wrapped, plain.size, None if engine == "tensorrt" else engine))
+    coarse = [level for level in plain.levels if level.stride_px >= _FINEST_STRIDE_PX]
+    wrapped = wrap(replace(plain, levels=coarse), keypoints=True).SerializeToString()
+    name, count = None if engine == "tensorrt" else engine, min(os.cpu_count() or 1, _MOST_ENGINES)
+    return Poser([cpu_engine(wrapped, plain.size, name) for _ in range(count)])

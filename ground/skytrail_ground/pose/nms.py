@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skytrail.arrays import Floats, Indices
+from skytrail_ground.pose.skeleton import MIRRORED
 
 SIGMA_1 = 0.3
 """The confidence from which a joint begins to count in full."""
@@ -24,15 +25,18 @@ def pose_nms(poses: Floats, boxes_xywh: ArrayLike) -> Indices:
     for index in np.argsort(-confidences, kind="stable"):
         if undecided[index]:
             undecided[index] = False
+            # Two looks at one person may differ on which side is left.
+            alike = [likeness(pose, sizes[index], poses) for pose in (poses[index], poses[index, MIRRORED])]
             # The paper drops what is under eta, but both of its terms grow as poses become alike.
-            same = undecided & (likeness(poses[index], sizes[index], poses) >= ETA)
+            same = undecided & (np.maximum(*alike) >= ETA)
             leaders[same], undecided[same] = index, False
     return leaders
 
 
 def without_repeats(poses: Floats, boxes_xywh: ArrayLike) -> Floats:
     """Zeros in place of the suppressed poses: a second box on one person, or that of someone behind them."""
-    return poses * (pose_nms(poses, boxes_xywh) == np.arange(len(poses)))[:, None, None]
+    is_kept = pose_nms(poses, boxes_xywh) == np.arange(len(poses))
+    return np.where(is_kept[:, None, None], poses, 0.0)
 
 
 def likeness(pose: Floats, box_size: Floats, others: Floats) -> Floats:

@@ -34,6 +34,8 @@ class PoseRays:
     sigma_rad: Floats
     size_rad: Floats
     """The diagonal of the box round the joints."""
+    middle: Floats
+    """Towards about the centre of mass."""
 
     @classmethod
     def of(cls, view: View, camera: RigCamera, own_s: Floats, poses: Floats) -> "PoseRays":
@@ -46,13 +48,16 @@ class PoseRays:
         origin_m, enu_from_camera = camera.poses(view, exposed_s)
         ahead = camera.lens.rays(pixel.reshape(-1, 2)).reshape(*confidence.shape, 3)
         sigma_px = np.hypot(_ERROR * size_px, _LEAST_ERROR_PX)[:, None] / np.sqrt(confidence.clip(1e-3))
+        direction = (ahead @ enu_from_camera.swapaxes(1, 2) + unseen).astype(np.float32)
+        trunk = mean_of(direction[:, SHOULDERS + HIPS + HIPS + KNEES])
         return cls(
             camera.clock.rig_s(own_s),
             camera.clock.rig_s(exposed_s),
             origin_m,
-            ahead @ enu_from_camera.swapaxes(1, 2) + unseen,
+            direction,
             sigma_px / camera.lens.fy,
             size_px / camera.lens.fy,
+            unit(np.where(np.isnan(trunk), mean_of(direction), trunk)),
         )
 
     def __len__(self) -> int:
@@ -60,12 +65,6 @@ class PoseRays:
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "PoseRays":
         return PoseRays(*(getattr(self, part.name)[rows] for part in fields(self)))
-
-    @property
-    def middle(self) -> Floats:
-        """Towards about the centre of mass."""
-        trunk = mean_of(self.direction[:, SHOULDERS + HIPS + HIPS + KNEES])
-        return unit(np.where(np.isnan(trunk), mean_of(self.direction), trunk))
 
     def steadied(self, line: Trajectory) -> "PoseRays":
         """A drone's slow errors of place and attitude are as large as a limb. The line shows them."""
@@ -94,4 +93,4 @@ class PoseRays:
         direction = near.direction + share[:, None, None] * np.where(is_sound[:, :, None], step, middle)
         direction[~is_bridged & (np.abs(near.time_s - time_s) > _SAME_MOMENT_S)] = np.nan
         origin_m = near.origin_m + share[:, None] * (far.origin_m - near.origin_m)
-        return PoseRays(time_s, time_s, origin_m, unit(direction), near.sigma_rad, near.size_rad)
+        return PoseRays(time_s, time_s, origin_m, unit(direction), near.sigma_rad, near.size_rad, near.middle)

@@ -22,7 +22,9 @@ _OFF_AXIS_DEG, _FASTEST_FLIP_DEG_S = 35.0, 1000.0
 _UPRIGHT_DEG, _LEANING_DEG, _INVERTED_DEG = 60.0, 70.0, 125.0
 _MOST_SPIN_DEG, _SPIN_STEP_DEG, _FASTEST_SPIN_DEG_S = 2340.0, 15.0, 1400.0
 _LEAST_FIT, _LEAST_LEAD, _RIVAL_DEG = 0.6, 0.12, 150.0
-_LEAST_SIGMA_DEG, _WORST_SIGMA_DEG = 12.0, 35.0
+_LEAST_SIGMA_DEG, _WORST_SIGMA_DEG = 8.0, 35.0
+_WIDTH = 0.35
+"""Of the body, in legs."""
 
 
 class Turning(NamedTuple):
@@ -46,9 +48,17 @@ def turning(joints: Joints, start_s: float, end_s: float) -> Turning | None:
     if (axis := _long_axis(body_m, time_s)) is None:
         return None
     ends = interpolated(np.array([start_s, end_s]), time_s, axis)
-    spin = _spin(*_headings(body_m, axis), (time_s - start_s) / (end_s - start_s))
-    spin_deg, sigma_deg = spin or (None, math.inf)
-    return Turning(_flips(axis, ends), spin_deg, sigma_deg, unit(ends.sum(axis=0)))
+    hips, knees, ankles = (mean_of(body_m[:, pair]) for pair in (HIPS, KNEES, ANKLES))
+    leg_m = float(median_of(lengths(hips - knees) + lengths(knees - ankles)))
+    spin = _spin(*_headings(body_m / leg_m, axis), (time_s - start_s) / (end_s - start_s))
+    spin_deg, scatter_deg = spin or (None, math.inf)
+    # Cameras that are nearly in line draw every pose out along it, and that error is too steady to scatter.
+    blur_m = max(median_of(part.ravel()) for part in np.array_split(joints.sigma_m[near], 3))
+    sigma_deg = math.hypot(
+        _LEAST_SIGMA_DEG, scatter_deg, math.degrees(math.sqrt(2) * blur_m / (_WIDTH * leg_m))
+    )
+    is_sure = sigma_deg < _WORST_SIGMA_DEG
+    return Turning(_flips(axis, ends), spin_deg if is_sure else None, sigma_deg, unit(ends.sum(axis=0)))
 
 
 def _is_seen_throughout(is_seen: NDArray[np.bool_]) -> bool:
@@ -89,23 +99,22 @@ def _flips(axis: Floats, ends: Floats) -> int | None:
     return flips if (peaks_deg > _LEANING_DEG).sum() == flips and abs(swept - flips) < 0.45 else None
 
 
-def _headings(body_m: Floats, axis: Floats) -> tuple[_Complex, _Complex]:
+def _headings(body_legs: Floats, axis: Floats) -> tuple[_Complex, _Complex]:
     """Where the body faces, by its bends and by its width, in a frame that follows the axis without spinning.
 
     Each is a complex number whose size says how clear it is. The second may be half a turn out.
     """
     shoulders, elbows, wrists, hips, knees, ankles = (
-        mean_of(body_m[:, pair]) for pair in (SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES)
+        mean_of(body_legs[:, pair]) for pair in (SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES)
     )
     bends = [knees - (hips + ankles) / 2, (shoulders - hips) / 2, ((elbows + wrists) / 2 - hips) / 3]
-    widths = [body_m[:, left] - body_m[:, right] for left, right in (SHOULDERS, HIPS, KNEES, ANKLES)]
+    widths = [body_legs[:, left] - body_legs[:, right] for left, right in (SHOULDERS, HIPS, KNEES, ANKLES)]
     first = np.empty_like(axis)
     across = np.linalg.svd(axis[:1])[2][1]
     for tick, up in enumerate(axis):
         first[tick] = across = unit(across - (across @ up) * up)
     plane = first + 1j * np.cross(axis, first)
-    leg_m = median_of(lengths(hips - knees) + lengths(knees - ankles))
-    forward, left = (np.nan_to_num(np.einsum("kti,ti->kt", each, plane) / leg_m) for each in (bends, widths))
+    forward, left = (np.nan_to_num(np.einsum("kti,ti->kt", each, plane)) for each in (bends, widths))
     # Squared, a width is the same whichever side is called left.
     return _clarity(forward.sum(axis=0), 0.3), _clarity(((left / 1j) ** 2).sum(axis=0), 0.2)
 
@@ -117,7 +126,8 @@ def _clarity(values: _Complex, full: float) -> _Complex:
 def _spin(facing: _Complex, doubled: _Complex, progress: Floats) -> tuple[float, float] | None:
     """Every smooth spin is tried on the whole flight at once, so that no bad moment can add half a turn.
 
-    The best must stand clear of any other trick. What it leaves over then corrects its ends.
+    The best must stand clear of any other trick. What it leaves over corrects its ends, and gives the
+    scatter. Both are in degrees.
     """
     weights = np.abs(facing) + np.abs(doubled)
     if not _is_seen_throughout(weights > 0.3):
@@ -142,8 +152,7 @@ def _spin(facing: _Complex, doubled: _Complex, progress: Floats) -> tuple[float,
         return None
     ends_rad = np.interp([0, 1], progress, angles_rad[total, profile] + np.angle(smooth))
     scatter_rad = math.sqrt(np.average(np.angle(left_over / smooth) ** 2, weights=np.abs(left_over)))
-    sigma_deg = math.hypot(_LEAST_SIGMA_DEG, math.degrees(scatter_rad))
-    return (math.degrees(ends_rad[1] - ends_rad[0]), sigma_deg) if sigma_deg < _WORST_SIGMA_DEG else None
+    return math.degrees(ends_rad[1] - ends_rad[0]), math.degrees(scatter_rad)
 
 
 def _profiles(progress: Floats) -> Floats:

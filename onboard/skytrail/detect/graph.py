@@ -162,7 +162,7 @@ def _tail(
     boxes = build.add("Add", centres_px, build.add("Mul", distances, steps_px))
     columns, channels = [boxes, scores, labels], 0
     if keypoints:
-        last = plain.keypoint_convolutions()
+        last = [level.keypoints for level in plain.levels if level.keypoints]
         channels = len(plain.constant(last[0].input[1]))
         raw = build.add("Gather", by_cell([node.output[0] for node in last], channels), best)
         gains, origins = (

@@ -19,8 +19,8 @@ _OLDEST_OPSET = 11
 _HEAD_WEIGHT = re.compile(r"(?:\.|\.one2one_)cv(?P<branch>[23])\.(?P<level>\d)\.2\.weight$")
 """Every YOLO head ends, at each level, in one convolution for the boxes (cv2) and one for the classes."""
 
-_KEYPOINT_WEIGHT = r"(?:\.|\.one2one_)cv4(?:\.{level}\.2|_kpts\.{level})\.weight$"
-"""A pose model's third convolution. YOLO26 names it cv4_kpts."""
+_KEYPOINT_WEIGHT = re.compile(r"(?:\.|\.one2one_)cv4(?:\.(\d)\.2|_kpts\.(\d))\.weight$")
+"""A pose model has a third. YOLO26 names it cv4_kpts."""
 
 _UNUSABLE_TASKS = {
     "classify": "a classifier",
@@ -37,6 +37,8 @@ class Level:
     stride_px: int
     boxes: NodeProto
     classes: NodeProto
+    keypoints: NodeProto | None
+    """Other kinds of model have one too, for masks, say."""
 
 
 @dataclass(frozen=True)
@@ -55,15 +57,6 @@ class PlainModel:
     def nms_free(self) -> bool:
         """Whether the head is the one trained to give a single box for each object."""
         return "one2one" in self.levels[0].boxes.input[1]
-
-    def keypoint_convolutions(self) -> list[NodeProto]:
-        """The last at each level, finest first. Only in a pose model do they give keypoints."""
-        return [
-            node
-            for level in range(len(self.levels))
-            for node in _convolutions(self.model.graph)
-            if re.search(_KEYPOINT_WEIGHT.format(level=level), node.input[1])
-        ]
 
     def constant(self, name: str) -> Floats:
         return numpy_helper.to_array(next(t for t in self.model.graph.initializer if t.name == name))
@@ -155,9 +148,14 @@ def _levels(graph: onnx.GraphProto, coarsest_stride_px: int, class_count: int, p
     count = len(found) // 2
     if not count or set(found) != {(branch, level) for branch in "23" for level in range(count)}:
         raise not_yolo(path)
+    third = {
+        int(match[1] or match[2]): node
+        for node in _convolutions(graph)
+        if (match := _KEYPOINT_WEIGHT.search(node.input[1]))
+    }
     levels = [
-        Level(coarsest_stride_px >> (count - 1 - level), found["2", level], found["3", level])
-        for level in range(count)
+        Level(coarsest_stride_px >> (count - 1 - at), found["2", at], found["3", at], third.get(at))
+        for at in range(count)
     ]
     channels = {tensor.name: tensor.dims[:1] for tensor in graph.initializer}
     if any(level.stride_px < 1 or channels[level.classes.input[1]] != [class_count] for level in levels):
