@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
-from scipy.sparse import csr_array
 
 from skytrail.arrays import Floats, Indices, compiled
 
@@ -18,7 +16,7 @@ _ROWS_AT_ONCE = 20_000
 _UNLIKENESS = np.linspace(-9, 0.8, 99)
 """The logarithm of 1 less the likeness, at which evidence is tabulated."""
 _LEAST_EXAMPLES, _MOST_EXAMPLES = 10, 20_000
-_BLUR_STEPS, _RAREST = 1.5, 1e-3
+_BLUR, _RAREST = np.exp(-((np.arange(-9, 10) / 1.5) ** 2) / 2), 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +59,8 @@ def summed(clue: Clue, groups: Indices, rows: Indices, weights_s: Floats, count:
     order = order[weights_s[order] > 0]
     for at in range(0, len(order), _ROWS_AT_ONCE):
         some = order[at : at + _ROWS_AT_ONCE]
-        present, index = np.unique(groups[some], return_inverse=True)
-        mix = csr_array((weights_s[some], (index, np.arange(len(some)))))
-        sums[present] += mix @ clue.vectors[rows[some]].astype(np.float32)
-    return Looks(sums, np.bincount(groups, weights_s, count))
+        _add(sums, groups[some], weights_s[some], clue.vectors[rows[some]].astype(np.float32))
+    return Looks(sums, np.bincount(groups, weights_s, count).astype(float))
 
 
 def evidence(worth: Floats, a: Looks, b: Looks, sources: Indices, targets: Indices, sure_s: float) -> Floats:
@@ -85,13 +81,27 @@ def learnt_worth(looks: Looks, same: Indices, different: Indices, sure_s: float)
         pairs = pairs[:: len(pairs) // _MOST_EXAMPLES + 1]
         steps = _UNLIKENESS[:-1].searchsorted(_unlikeness(looks.sums, looks.sums, *pairs.T.copy()))
         shares = np.bincount(steps, minlength=len(_UNLIKENESS)) / len(pairs)
-        densities.append(gaussian_filter1d(shares, _BLUR_STEPS, truncate=8))
+        densities.append(np.convolve(shares, _BLUR / _BLUR.sum(), "same"))
     odds = np.log((densities[0] + _RAREST) / (densities[1] + _RAREST))
     best, worst = odds.argmax(), odds.argmin()
     if best >= worst:
         return np.zeros_like(_UNLIKENESS)
     odds[:best], odds[worst:] = odds[best], odds[worst]
     return np.minimum.accumulate(odds)
+
+
+def handed_on(looks: Looks, onward: Indices, order: Indices, memory_s: float) -> Looks:
+    """Each look topped up to `memory_s` from the one, earlier in `order`, that leads `onward` to it."""
+    topped = Looks(looks.sums.copy(), looks.clear_s.copy())
+    _hand_on(*topped, onward, order.copy(), memory_s)
+    return topped
+
+
+@compiled
+def _add(sums: Floats, groups: Indices, weights: Floats, vectors: Floats) -> None:
+    for row in range(len(groups)):
+        for k in range(sums.shape[1]):
+            sums[groups[row], k] += weights[row] * vectors[row, k]
 
 
 @compiled
@@ -108,10 +118,9 @@ def _unlikeness(a: Floats, b: Floats, sources: Indices, targets: Indices) -> Flo
 
 
 @compiled
-def handed_on(sums: Floats, clear_s: Floats, following: Indices, memory_s: float) -> None:
-    """In place, top each look up to `memory_s` from the look before it on its path, which comes earlier."""
-    for node in range(len(following)):
-        after = following[node]
+def _hand_on(sums: Floats, clear_s: Floats, onward: Indices, order: Indices, memory_s: float) -> None:
+    for node in order:
+        after = onward[node]
         if after >= 0 and clear_s[node] > 0:
             share = min(max(memory_s - clear_s[after], 0.0) / clear_s[node], 1.0)
             clear_s[after] += share * clear_s[node]

@@ -1,6 +1,6 @@
 """Brings clues to bear on pieces of track: across each cut, and across absences of any length."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from skytrail.arrays import Floats, Indices
 from skytrail.team.recording import Detections
 from skytrail_ground.association.clues import Clue, Looks, evidence, handed_on, learnt_worth, summed
+from skytrail_ground.association.flow import END
 from skytrail_ground.association.pieces import Pieces
 from skytrail_ground.association.settings import LinkSettings
 
 _EXAMPLE_S = 600.0
 """Clues are weighed on this much of a recording, taken in stretches from all of it."""
 _STRETCH_S = 20.0
+_ROUNDS, _FREE_S, _FREE_STEP, _HOLD = 8, 1.0, 0.76, 100.0
 _MEMORIES = 4
 """Looks older than this many times their memory are left out."""
 
@@ -47,23 +49,40 @@ class Testimony:
             self._witnesses.append(
                 _Witness(clue, worth, *(self._ends(clue, tips["time_s"]) for tips in pieces.tips))
             )
-        self._recalled = [witness.tails for witness in self._witnesses]
+        self._recalled, self._held = self._witnesses, np.full(len(pieces.heads), END)
 
-    def recall(self, following: Indices) -> None:
-        """Let a piece that was seen badly be known by the pieces before it on these paths."""
-        for index, (clue, _, _, tails) in enumerate(self._witnesses):
-            if np.isinf(clue.lasts_s):
-                self._recalled[index] = Looks(tails.sums.copy(), tails.clear_s.copy())
-                handed_on(*self._recalled[index], following, clue.memory_s)
+    def settle(self, rejoin: Callable[[], Indices]) -> Indices:
+        """Link again and again, with each piece known also by its neighbours on the paths found so far.
+
+        Two swaps in a row would undo each other, so each round frees only the links of some moments.
+        """
+        following, order = rejoin(), np.arange(len(self._held))
+        for turn in range(_ROUNDS):
+            before = np.full(len(following), END)
+            before[following[following >= 0]] = order[following >= 0]
+            self._recalled = [
+                each._replace(
+                    heads=handed_on(each.heads, before, order[::-1], each.clue.memory_s),
+                    tails=handed_on(each.tails, following, order, each.clue.memory_s),
+                )
+                if np.isinf(each.clue.lasts_s)
+                else each
+                for each in self._witnesses
+            ]
+            is_free = (self._pieces.tails["time_s"] / _FREE_S + turn * _FREE_STEP) % 2 < 1
+            self._held = np.where(is_free, END, following)
+            following = rejoin()
+        return following
 
     def of_links(self, sources: Indices, targets: Indices) -> Floats:
         gaps_s = self._pieces.heads["time_s"][targets] - self._pieces.tails["time_s"][sources]
-        total = np.zeros(len(sources))
-        for (clue, worth, heads, _), tails in zip(self._witnesses, self._recalled, strict=True):
-            total += evidence(worth, tails, heads, sources, targets, clue.sure_s) * np.exp(
+        total, s = _HOLD * (self._held[sources] == targets), self._settings
+        for clue, worth, heads, tails in self._recalled:
+            found = evidence(worth, tails, heads, sources, targets, clue.sure_s) * np.exp(
                 -gaps_s / clue.lasts_s
             )
-        return self._settings.clue_weight * total
+            total += found * np.where(found > 0, s.likeness_weight, s.unlikeness_weight)
+        return np.asarray(total)
 
     def reunited(self, paths: Indices) -> Indices:
         """Each piece's athlete, where one who comes back after any absence is known by a personal clue."""

@@ -7,12 +7,15 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Indices, compiled
 
+_SURELY_LOWER = 0.1
+"""Someone whose feet are lower in the picture by this share of their height stands in front."""
+
 
 class Meetings(NamedTuple):
     """For each detection."""
 
     hidden: Floats
-    """The largest share of its box that another has too."""
+    """The largest share of its box that another may hide."""
     overlap: Floats
     """Its greatest IoU with another."""
     partner: Indices
@@ -48,7 +51,8 @@ def _overlaps(frames: Indices, boxes: Floats, is_real: NDArray[np.bool_]) -> tup
             wide = min(x + w, boxes[other, 0] + boxes[other, 2]) - max(x, boxes[other, 0])
             tall = min(y + h, boxes[other, 1] + boxes[other, 3]) - max(y, boxes[other, 1])
             if other != row and is_real[row] and is_real[other] and min(wide, tall) > 0:
-                hidden[row] = max(hidden[row], wide * tall / (w * h))
+                lower = (boxes[other, 1] + boxes[other, 3] - y - h) / (_SURELY_LOWER * h)
+                hidden[row] = max(hidden[row], wide * tall / (w * h) * min(max(1 + lower, 0.0), 1.0))
                 iou = wide * tall / (w * h + boxes[other, 2] * boxes[other, 3] - wide * tall)
                 if iou > overlap[row]:
                     overlap[row], partner[row] = iou, other

@@ -4,7 +4,6 @@ import zlib
 from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
 
 from skytrail.arrays import Floats, Image
 from skytrail.detect.cpu_engines import onnx_session
@@ -34,7 +33,9 @@ class BoxNetwork:
     def __call__(self, image: Image, box: Box) -> Floats:
         picture = cut(image, Window(*box.centre, box.w, box.h), self._size)
         planes = ((picture[..., ::-1] - _MEAN) / _SPREAD).transpose(2, 0, 1)
-        return np.nan_to_num(self._session.run(None, {self._name: planes[None]})[0][0].astype(np.float32))
+        return np.asarray(
+            np.nan_to_num(self._session.run(None, {self._name: planes[None]})[0][0]), np.float32
+        )
 
 
 class Embedder:
@@ -66,7 +67,8 @@ class NumberReader:
 
     def __call__(self, image: Image, box: Box) -> tuple[Floats, float]:
         """A vector that stands for the number, and how sure the reading is."""
-        chances = softmax(np.atleast_2d(self._network(image, box)), axis=1)
+        logits = np.atleast_2d(self._network(image, box))
+        chances = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
         number = "".join(str(digit) for digit in chances.argmax(axis=1) if digit < chances.shape[1] - 1)
         sureness = float(chances.max(axis=1).prod())
         if not number or sureness < _SURE:

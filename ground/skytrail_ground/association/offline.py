@@ -19,8 +19,6 @@ from skytrail_ground.association.pieces import Pass, Pieces, cut, online_pass
 from skytrail_ground.association.settings import LinkSettings
 
 _BATCH_S = 120.0
-_ROUNDS = 5
-"""Each carries looks past one more meeting."""
 _OPEN_S, _OPEN_SHARE = 0.5, 0.3
 """This near the recording's start or end, a track begins or ends for as little as this share of the cost."""
 _SCORE_RANGE = (0.02, 0.9)
@@ -70,10 +68,7 @@ def link(
         doubted = closest_moments(meetings, pieces.rows, pieces.starts, settings.meeting_overlap)
         pieces = cut(detections, forward, backward, settings, is_real, doubted)
         testimony = Testimony(clues, detections, pieces, meetings.hidden, settings)
-        for _ in range(_ROUNDS):
-            following = rejoin(pieces, testimony)
-            testimony.recall(following)
-        athletes = testimony.reunited(path_numbers(following))
+        athletes = testimony.reunited(path_numbers(testimony.settle(lambda: rejoin(pieces, testimony))))
     ids = athletes.repeat(np.diff(pieces.starts))
     return filled(detections, boxes, pieces.rows[ids >= 0], ids[ids >= 0], filmed_boxes, settings)
 
@@ -96,7 +91,8 @@ def _rejoin(
             pieces.tails[first:stop], heads, earliest[first:stop], values, 1 / detections.fps, scatter
         )
         # Or a chain of faint detections would be kept for the sake of its links.
-        evidence -= (evidence.max(axis=1, keepdims=True) - settings.most_link_gain).clip(0)
+        most = settings.most_link_gain * (nodes.costs[first:stop] < 0)
+        evidence -= (evidence.max(axis=1) - most).clip(0)[:, None]
         found = np.flatnonzero(np.isfinite(evidence))
         sources, targets = first + found // LINKS_EACH, by_time[chosen.ravel()[found]]
         told = testimony.of_links(sources, targets) if testimony else 0

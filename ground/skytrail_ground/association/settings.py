@@ -60,8 +60,10 @@ class LinkSettings(Table):
     score_change_weight: Weight = 4.2
     score_s: Positive = 0.81
 
-    clue_weight: Weight = 1.5
-    meeting_overlap: Share = 0.25
+    likeness_weight: Weight = 1.0
+    unlikeness_weight: Weight = 4.0
+    """Of the clues. Light and background often make strangers alike, but seldom change an athlete."""
+    meeting_overlap: Share = 0.55
     """Where there are clues, tracks are also cut wherever two have this IoU."""
     return_cost: Weight = 3.0
     """The evidence that a personal clue must give, for someone to be known again after any absence."""

@@ -10,6 +10,7 @@ from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail.team.job import Models
+from skytrail.team.keypoints import JOINTS
 from skytrail.team.recording import Detections
 from skytrail.team.settings import TeamSettings
 from skytrail.team.video import Seen
@@ -19,12 +20,11 @@ from skytrail_ground.association.networks import Embedder, NumberReader
 from skytrail_ground.association.offline import Pictured, track_offline
 from skytrail_ground.association.postures import posture, posture_clue, reality
 from skytrail_ground.pose import KEYPOINTS_FILE, Poser, load_poser, without_repeats, write_keypoints
-from skytrail_ground.pose.skeleton import JOINTS
 
 _LOOKS_HZ = 5.0
 """How often the user's networks look at each athlete."""
 _LEAST_SCORE = 0.3
-_NUMBER_WORTH = exact_worth(same=6.0, different=-10.0)
+_NUMBER_WORTH = exact_worth(same=6.0, different=-5.0)
 _LEAST_READINGS, _LEAST_AGREEMENT = 2, 0.6
 _ID, _DETECTION = COLUMNS.index("id"), COLUMNS.index("detection")
 
@@ -89,13 +89,18 @@ class Watcher:
         """`detections` are those that were seen, perhaps steadied."""
         if not len(detections.frames):
             return track_offline(detections, settings)
-        boxes, colours = self._boxes.rows(), self._colours.rows()
-        pictured = Pictured(boxes, [Clue(colours, np.ones(len(boxes))), *self._personal_clues()])
-        if self._poser:
-            postures, confidences = self._postures.rows()[:, :-1], self._postures.rows()[:, -1]
-            clues = [*pictured.clues, posture_clue(postures, confidences)]
-            pictured = Pictured(boxes, clues, reality(confidences, boxes, detections.scores))
-        return track_offline(replace(detections, looks=colours), settings, pictured=pictured)
+        return track_offline(
+            replace(detections, looks=self._colours.rows()), settings, None, self.pictured(detections)
+        )
+
+    def pictured(self, detections: Detections) -> Pictured:
+        boxes = self._boxes.rows()
+        clues = [Clue(self._colours.rows(), np.ones(len(boxes))), *self._personal_clues()]
+        if not self._poser:
+            return Pictured(boxes, clues)
+        postures, confidences = self._postures.rows()[:, :-1], self._postures.rows()[:, -1]
+        clues.append(posture_clue(postures, confidences))
+        return Pictured(boxes, clues, reality(confidences, boxes, detections.scores))
 
     def write(self, folder: Path, tracks: Floats) -> None:
         if self._poser:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from skytrail.arrays import Floats
-from skytrail.errors import SkytrailError, needs_extra
+from skytrail.errors import SkytrailError
 from skytrail.team.pitch import Pitch
 from skytrail.team.recording import Detections
 from skytrail.team.scene_labels import SceneLabels, read_scene_labels
@@ -78,5 +78,4 @@ def check_scenes(names: list[str], settings: TeamSettings) -> None:
 
 
 def linker(name: str) -> Any:
-    with needs_extra("ground"):
-        return entry_points(group="skytrail.linkers")[name].load()
+    return entry_points(group="skytrail.linkers")[name].load()

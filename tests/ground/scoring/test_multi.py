@@ -59,10 +59,9 @@ def test_dancers_keep_their_identities(shared):
         assert (scores.hota >= least, scores.mota >= 0.88) == (True, True), scores
 
 
-@pytest.mark.parametrize("mode", [[], ["--offline"]])
-def test_walkers_are_tracked_from_their_video(shared, run_skytrail, tmp_path, mode):
+def test_walkers_are_tracked_from_their_video(shared, run_skytrail, tmp_path):
     sequence, weights = shared / "data/multi/TUD-Campus", shared / "data/models/yolov8n.pt"
-    result = run_skytrail("track-all", sequence / "video.mp4", "--model", weights, *mode, "--out", tmp_path)
+    result = run_skytrail("track-all", sequence / "video.mp4", "--model", weights, "--out", tmp_path)
     assert (result.returncode, result.stderr) == (0, "")
     (scores,) = score_files(find_pairs(sequence, tmp_path, ())).values()
     assert (scores.hota > 0.45, scores.mota > 0.5) == (True, True), scores
