@@ -11,12 +11,17 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_addoption(parser):
+    parser.addoption("--require-shared", action="store_true", help="Fail the tests that lack the real data.")
+
+
 @pytest.fixture(scope="session")
-def shared():
+def shared(pytestconfig):
     """The folder of real data and weights, named by SKYTRAIL_SHARED."""
     folder = Path(os.environ.get("SKYTRAIL_SHARED", ROOT.parent / "shared")).resolve()
     if not (folder / "data").is_dir():
-        pytest.skip(f"no shared data in {folder}; set SKYTRAIL_SHARED")
+        give_up = pytest.fail if pytestconfig.getoption("require_shared") else pytest.skip
+        give_up(f"no shared data in {folder}; set SKYTRAIL_SHARED")
     return folder
 
 

@@ -14,6 +14,4 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise SkytrailError(
-            f"{error.name} is not installed; in the Skytrail checkout, run: pip install '.[{extra}]'"
-        ) from error
+        raise SkytrailError(f"{error.name} is not installed; run: pip install 'skytrail[{extra}]'") from error
