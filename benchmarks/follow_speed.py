@@ -22,21 +22,23 @@ from skytrail.detect.runtimes import import_openvino
 from skytrail_export.weights import import_ultralytics
 
 
+def export_peer(weights, exported, size):
+    """By way of ONNX, because OpenVINO's own converter reports its use over the network."""
+    yolo = import_ultralytics().YOLO(shutil.copyfile(weights, exported.with_suffix(".pt")))
+    openvino, onnx = import_openvino(), yolo.export(format="onnx", imgsz=size)
+    openvino.save_model(openvino.Core().read_model(onnx), exported / "model.xml", compress_to_fp16=False)
+    names = dict(enumerate(yolo.names.values()))
+    (exported / "metadata.yaml").write_text(
+        f"task: detect\nstride: 32\nbatch: 1\nimgsz: {size}\nnames: {names}\n"
+    )
+
+
 def peer_model(scratch, width, height):
     """The same weights at Ultralytics' usual 640 px, cut to the video's shape so that none is padding."""
     size = [32 * math.ceil(20 * side / max(width, height)) for side in (height, width)]
-    weights, yolo = scratch / f"peer_{size[0]}_{size[1]}.pt", import_ultralytics().YOLO
-    exported = scratch / f"{weights.stem}_openvino_model"
-    if not exported.exists():
-        # By way of ONNX, because OpenVINO's own converter reports its use over the network.
-        onnx = yolo(shutil.copyfile(WEIGHTS, weights)).export(format="onnx", imgsz=size)
-        openvino = import_openvino()
-        openvino.save_model(openvino.Core().read_model(onnx), exported / "model.xml", compress_to_fp16=False)
-        names = dict(enumerate(yolo(weights).names.values()))
-        (exported / "metadata.yaml").write_text(
-            f"task: detect\nstride: 32\nbatch: 1\nimgsz: {size}\nnames: {names}\n"
-        )
-    return yolo(exported, task="detect"), size
+    if not (exported := scratch / f"peer_{size[0]}_{size[1]}_openvino_model").exists():
+        export_peer(WEIGHTS, exported, size)
+    return import_ultralytics().YOLO(exported, task="detect"), size
 
 
 def time_peer(scratch, video):

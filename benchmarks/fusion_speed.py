@@ -29,15 +29,15 @@ def ring_m(count: int) -> np.ndarray:
     return np.column_stack([70 * np.cos(angles), 70 * np.sin(angles), np.full(count, 15.0)])
 
 
-def write_shoot(folder: Path, minutes: float) -> None:
+def write_shoot(folder: Path, minutes: float, random: np.random.Generator) -> None:
     """One unbroken track is the worst case, since each stretch is solved whole."""
     cameras = {}
     for number, place_m in enumerate(ring_m(4)):
         name, forward = f"cam{number}", -place_m / np.linalg.norm(place_m)
         right, up = across(forward[None])[0]
         cameras[name] = camera = RigCamera(name, LENS, place_m, np.column_stack([forward, right, -up]))
-        time_s = np.arange(RANDOM.uniform(0, 0.03), 60 * minutes, 1 / 30)
-        pixels = RANDOM.normal(LENS.pixels((path_m(time_s) - place_m) @ camera.enu_from_camera), 1.0)
+        time_s = np.arange(random.uniform(0, 0.03), 60 * minutes, 1 / 30)
+        pixels = random.normal(LENS.pixels((path_m(time_s) - place_m) @ camera.enu_from_camera), 1.0)
         (folder / name).mkdir(parents=True)
         write_camera(LENS, folder / name / "camera.yaml")
         np.savetxt(folder / name / "points.csv", np.column_stack([time_s, pixels]), "%.4f", ",")
@@ -46,7 +46,7 @@ def write_shoot(folder: Path, minutes: float) -> None:
 
 def fuse(minutes: float) -> str:
     with TemporaryDirectory() as scratch:
-        write_shoot(shoot := Path(scratch, "shoot"), minutes)
+        write_shoot(shoot := Path(scratch, "shoot"), minutes, RANDOM)
         command = ["fuse", shoot, "--rig", shoot / "rig.toml", "--out", Path(scratch, "out")]
         process = subprocess.Popen(
             [Path(sys.executable).with_name("skytrail"), *command], stdout=subprocess.DEVNULL
