@@ -37,6 +37,7 @@ from skytrail_hil.stage import Stage
 
 _SMALL = {"camera.width": 320, "camera.height": 180, "camera.fov_deg": 25.0}
 _BETWEEN_RUNS_S = 3.0
+_END_A_FLIGHT = (Kind.KILLED_PROCESS, Kind.LOW_BATTERY)
 
 
 class KeptOn:
@@ -74,8 +75,7 @@ def fly(minutes: float, folder: Path, station: str, *, rendered: bool) -> None:
     print("| Minutes | Runs | Frames | Followed | Resident | Written |\n|---|---|---|---|---|---|")
     with patch("skytrail.flight.log.time", clock), closing(log), closing(stream):
         for run in count(1):
-            # A low battery holds the vehicle until it is disarmed, and these aircraft boot in the air.
-            kinds = [one for one in faults.named(faults.RANDOM, run) if one.kind is not Kind.LOW_BATTERY]
+            kinds = [one for one in faults.named(faults.RANDOM, run) if one.kind not in _END_A_FLIGHT]
             stage.faults = faults.schedule(() if run % 2 else tuple(kinds), world.start_s, world.stop_s, run)
             if not rendered:
                 tracker.__init__(stage)

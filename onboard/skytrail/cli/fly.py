@@ -127,6 +127,8 @@ def start_flight(config: "Config", out: Path, pick: "Box | Point | None", *, dry
             if not (frames.live or dry_run):
                 log.note(_RECORDING_WARNING)
                 link.warn(_RECORDING_WARNING)
+            if frames.live and not (setup.site and setup.site.zones.all):
+                log.note("No zones are set, so nothing keeps it from obstacles; see site.zones")
             show, recall = (stream.offer, stream.recall) if stream else (None, None)
             loop = assemble(
                 setup, tracker=tracker, link=link, log=log, pick=pick, dry_run=dry_run, recall=recall

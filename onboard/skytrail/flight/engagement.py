@@ -37,12 +37,12 @@ class Engagement:
         elif self._has_run and time_s - self._stood[1] > _STANDING_FOR_S:
             self.ended = Hold.RUN_OVER
 
-    def note(self, hold: Hold | None, now_s: float) -> None:
+    def note(self, hold: Hold | None, now_s: float, *, handed_over: bool) -> None:
         """A follow that the pilot broke off, or that stood for long, never starts again unasked."""
         if hold is None:
             self._followed_s = now_s
         elif self._followed_s is not None and (
-            hold is Hold.PILOT or now_s - self._followed_s > _GIVE_UP_AFTER_S
+            not handed_over or now_s - self._followed_s > _GIVE_UP_AFTER_S
         ):
             self._give_up()
 

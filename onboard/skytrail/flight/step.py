@@ -140,7 +140,7 @@ class Step:
         commands = self._gate.permit(proposal, self._evidence(), around, vehicle, now_s)
         self._has_followed |= commands.hold is None
         if self._setup.live:
-            self._engagement.note(commands.hold, now_s)
+            self._engagement.note(commands.hold, now_s, handed_over=vehicle.handed_over)
         commands = replace(commands, tracking=self._tracking(motion), notice=inputs.refusal)
         estimate = None if self._filter.estimate is before else self._filter.estimate
         return Decision(now_s, commands, proposal and proposal.distance_m, viewpoint, estimate)

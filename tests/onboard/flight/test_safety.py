@@ -317,3 +317,8 @@ class TestHandingOver:
             GimbalClaim.RELEASE,
             Hold.EXITING,
         )
+
+
+def test_a_takeover_during_another_fault_still_needs_a_new_pick(at_speed):
+    assert at_speed.turn(handed_over=False, ned_from_gimbal=History()).hold is Hold.NO_GIMBAL
+    assert [at_speed.turn().velocity for _ in range(3)] == [STILL] * 3
