@@ -17,7 +17,7 @@ from skytrail_hil.render import Renderer
 from skytrail_hil.world import Pose
 from tests.ground.sports.lines import athlete, fused_of, survey, world_of
 
-LENS, FPS, FRAMES = Camera.from_fov(640, 384, math.radians(30)), 30, 76
+LENS, FPS, FRAMES = Camera.from_fov(640, 384, math.radians(36)), 30, 76
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def filmed(tmp_path_factory):
     """One hit from two directions, with no boxes, as when the tracker loses a rider who is upside down."""
     folder, world = tmp_path_factory.mktemp("shoot"), world_of("halfpipe", 0, flips=True)
     hit, marks = world.pipe.hits[1], world.pipe.marks_ned_m
-    aim_m = world.athlete(hit.take_off_s + hit.air_time_s / 2).centre_ned_m + np.array([0, 0, 1.5])
+    aim_m = world.athlete(hit.take_off_s + hit.air_time_s / 2).centre_ned_m + np.array([0, 0, 2.5])
     down_m, across_m = (marks[name] - marks["lip-right-1"] for name in ("lip-right-3", "lip-left-1"))
     cameras, views = {}, []
     for name, along, late_s in (("upper", -0.1, 0.3), ("lower", 0.15, 0.31)):
