@@ -12,6 +12,7 @@ import numpy as np
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
+from skytrail.team.job import check_scenes
 from skytrail.team.mot import read_detections
 from skytrail.team.recording import Detections, track_recording
 from skytrail.team.scene_labels import SCENES_FILE, read_scene_labels
@@ -83,14 +84,9 @@ def _read(name: str, folder: Path, fps: float | None, settings: TeamSettings) ->
     given, truth = read_detections(path, fps), read_rows(folder / "gt" / "gt.txt")
     given = replace(given, frame_count=max(given.frame_count, int(truth[:, 0].max(initial=0))))
     if (path := folder / SCENES_FILE).exists():
-        frames = np.arange(1, given.frame_count + 1)
-        scenes = read_scene_labels(path).at(frames, (frames - 1) / given.fps).tolist()
-        if unknown := set(scenes) - {"", *settings.regimes}:
-            raise SkytrailError(
-                f"{path} has the scene {min(unknown)}, but the regimes are {', '.join(settings.regimes)}; "
-                "give a --sport that has it"
-            )
-        given = replace(given, scenes=scenes)
+        frames, labels = np.arange(given.frame_count), read_scene_labels(path)
+        check_scenes(labels.names.tolist(), settings)
+        given = replace(given, scenes=labels.at(frames + 1, frames / given.fps).tolist())
     return Game(name, given, truth[truth[:, 0].argsort(kind="stable")])
 
 

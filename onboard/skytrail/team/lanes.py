@@ -19,8 +19,9 @@ _PROOF_S = 1.0
 """How long a track must swim in a lane to belong to it."""
 _STRAY = 0.8
 """In lanes, from the middle."""
-_BLOCK_M, _DIVE_M = 6.0, 1.5
-"""Someone on a block, being above the water, may seem this far from the wall. A dive moves them on."""
+_BLOCK_M, _BLOCK_SLOPE = 6.0, (0.8, 1.0)
+"""Being above the water, someone on a block may seem this far from the wall, and the blocks farther apart."""
+_DIVE_LENGTHS, _HEAT_S, _BREAK_S = 0.7, 1.5, 0.5
 _SLACK_M, _LONGEST_GAP_S = 2.5, 20.0
 _HIDDEN_S = 1.0
 _DRIFT_STIFFNESS = 2.0
@@ -38,44 +39,63 @@ class _Piece(NamedTuple):
     lane: int
     swum_s: float
     rows: Indices
+    dives: bool = False
+
+
+class _Sightings(NamedTuple):
+    """Parallel arrays, by track and then by frame."""
+
+    frames: Indices
+    is_seen: NDArray[np.bool_]
+    swims: NDArray[np.bool_]
+    places: Places
 
 
 def swim(rows: Floats, pool: Pool, times_s: Floats, anchors: Floats | None) -> Race:
     """`rows` begin with frame, id, box and score. `times_s` has each frame's time. The pool's corners are
     those of the first frame, and `anchors` has each frame's homography to that one, or NaN."""
     fps = (len(times_s) - 1) / float(np.ptp(times_s)) if len(times_s) > 1 else 1.0
-    rows = rows[np.lexsort((rows[:, 0], rows[:, 1]))]
-    to_first = _if_moved(anchors, fps)
-    is_placed = np.ones(len(rows), bool)
-    if to_first is not None:
-        is_placed = np.isfinite(to_first[rows[:, 0].astype(int) - 1, 0, 0])
-    rows, unplaced = rows[is_placed], rows[~is_placed]
-    frames, is_seen = rows[:, 0].astype(np.int64), rows[:, 6] > 0
+    rows, to_first = rows[np.lexsort((rows[:, 0], rows[:, 1]))], _if_moved(anchors, fps)
+    is_placed = np.full(len(times_s), True) if to_first is None else np.isfinite(to_first[:, 0, 0])
+    rows, unplaced = (rows[is_placed[rows[:, 0].astype(int) - 1] == kind] for kind in (True, False))
+    unplaced[:, 1] = pool.lanes + 1 + np.unique(unplaced[:, 1], return_inverse=True)[1]
+    rows[:, 1] = _unbroken(rows, fps)
+    frames, is_seen, swims, places = sightings = _sightings(rows, pool, fps, to_first)
+
+    tracks = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows[:, 1])) + 1)
+    pieces = [piece for track in tracks for piece in _pieces(track, sightings, pool, fps)]
+    taken = sorted({piece.lane for piece in pieces if piece.swum_s})
+    divers = [piece for piece in pieces if piece.dives]
+    pieces = [
+        _from_their_block(piece, divers, taken, sightings, fps) if piece.dives else piece for piece in pieces
+    ]
+    courses, spots, rows[:, 1] = {}, [np.zeros((0, 3))], 0
+    for lane in taken:
+        chosen = _swimmer([piece for piece in pieces if piece.lane == lane], sightings, fps)
+        rows[chosen, 1], seen = lane, chosen[is_seen[chosen]]
+        courses[lane] = Course(times_s[frames[seen] - 1], places.along_m[seen], places.sides_px[seen])
+        wet = seen[_is_in(lane, seen, places, pool) & np.logical_or.accumulate(swims[seen])]
+        spots.append(np.column_stack([rows[wet, :2], places.along_m[wet].clip(0, pool.length_m)]))
+    laps = time_laps(courses, pool.length_m, pool.timing, are_walls_sure=to_first is None)
+    return Race(_by_frame(np.vstack([rows[rows[:, 1] > 0], unplaced])), laps, _by_frame(np.vstack(spots)))
+
+
+def _unbroken(rows: Floats, fps: float) -> Indices:
+    """New ids, which change wherever a track went unseen for a while: it may have come up in another lane."""
+    is_new, seen = np.diff(rows[:, 1], prepend=-1) != 0, np.flatnonzero(rows[:, 6] > 0)
+    is_new[seen[1:]] |= np.diff(rows[seen, 0]) > max(_BREAK_S * fps, 2)
+    return np.asarray(is_new.cumsum())
+
+
+def _sightings(rows: Floats, pool: Pool, fps: float, to_first: Floats | None) -> _Sightings:
+    frames = rows[:, 0].astype(np.int64)
     places = locate(rows[:, 2:6], pool, None if to_first is None else to_first[frames - 1])
     swims = _swims(rows, places, pool, fps)
     if to_first is not None:
         _centre_in_lanes(places, frames, swims & (np.abs(places.along_m / pool.length_m - 0.5) < 0.3), fps)
-    swims &= (places.across > 0) & (places.across < pool.lanes)
-
-    tracks = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows[:, 1])) + 1) if len(rows) else []
-    pieces = [
-        piece for track in tracks for piece in _pieces(track, frames, is_seen, swims, places, pool, fps)
-    ]
-    lanes = sorted({piece.lane for piece in pieces if piece.swum_s})
-    own = {
-        lane: _swimmer([p for p in pieces if p.lane == lane], frames, is_seen, places, fps) for lane in lanes
-    }
-
-    courses, spots, ids = {}, [np.zeros((0, 3))], np.zeros(len(rows))
-    for lane, chosen in own.items():
-        ids[chosen], seen = lane, chosen[is_seen[chosen]]
-        courses[lane] = Course(times_s[frames[seen] - 1], places.along_m[seen], places.sides_px[seen])
-        wet = seen[_is_in(lane, seen, places, pool) & (frames[seen] >= frames[chosen[swims[chosen]]].min())]
-        spots.append(np.column_stack([frames[wet], ids[wet], places.along_m[wet].clip(0, pool.length_m)]))
-    rows[:, 1] = ids
-    unplaced[:, 1] = pool.lanes + 1 + np.unique(unplaced[:, 1], return_inverse=True)[1]
-    laps = time_laps(courses, pool.length_m, pool.timing, are_walls_sure=to_first is None)
-    return Race(_by_frame(np.vstack([rows[ids > 0], unplaced])), laps, _by_frame(np.vstack(spots)))
+    return _Sightings(
+        frames, rows[:, 6] > 0, swims & (places.across > 0) & (places.across < pool.lanes), places
+    )
 
 
 def _if_moved(anchors: Floats | None, fps: float) -> Floats | None:
@@ -124,58 +144,69 @@ def _centre_in_lanes(places: Places, frames: Indices, is_used: NDArray[np.bool_]
 
 
 def _is_in(lane: int, rows: Indices, places: Places, pool: Pool) -> NDArray[np.bool_]:
-    is_between_walls = np.abs(places.along_m[rows] - pool.length_m / 2) < pool.length_m / 2 + _SLACK_M
+    is_between_walls = pool.from_wall_m(places.along_m[rows]) > -_SLACK_M
     return np.asarray(is_between_walls & (np.abs(places.across[rows] - lane + 0.5) < _STRAY))
 
 
-def _pieces(
-    track: Indices,
-    frames: Indices,
-    is_seen: NDArray[np.bool_],
-    swims: NDArray[np.bool_],
-    places: Places,
-    pool: Pool,
-    fps: float,
-) -> Iterator[_Piece]:
+def _pieces(track: Indices, sightings: _Sightings, pool: Pool, fps: float) -> Iterator[_Piece]:
     """A track's rows, cut where it slips into another lane."""
+    _, is_seen, swims, places = sightings
     swum = track[swims[track]]
     stays = np.split(swum, np.flatnonzero(np.diff(places.across[swum] // 1)) + 1)
     proof = np.concatenate([track[:0], *(stay for stay in stays if len(stay) >= _PROOF_S * fps)])
-    seen = track[is_seen[track] & np.isfinite(places.along_m[track])]
-    if len(seen) < 2:
+    if not len(proof):
+        seen = track[is_seen[track] & np.isfinite(places.along_m[track])]
+        yield from _glimpse(track, seen, places, pool) if len(seen) > 1 else ()
         return
-    from_wall_m = pool.length_m / 2 - np.abs(places.along_m[track] - pool.length_m / 2)
-    if len(proof):
-        nearest = proof[((proof[1:] + proof[:-1]) / 2).searchsorted(track)]
-        lanes = places.across[nearest].astype(int) + 1
-        for rows in np.split(np.arange(len(track)), np.flatnonzero(np.diff(lanes)) + 1):
-            lane, part = int(lanes[rows[0]]), track[rows]
-            is_kept = _is_in(lane, part, places, pool) | (
-                (part < proof[0]) & (np.abs(from_wall_m[rows]) < _BLOCK_M)
-            )
-            yield _Piece(lane, float(np.isin(part, proof).sum() / fps), part[is_kept])
-        return
-    # A diver who has not yet come up is in the lane where they went under.
-    lane = int(np.median(places.across[seen[-3:]]) // 1) + 1
-    first, last = seen[0] - track[0], seen[-1] - track[0]
-    stands = places.stands_aside[seen] | places.stands_at_end[seen]
-    length_px = np.hypot(*(places.sides_px[seen[0], 2:] - places.sides_px[seen[0], :2]))
-    has_moved = np.abs(places.sides_px[seen[-1]] - places.sides_px[seen[0]]).max() > 0.7 * length_px
-    if (
-        abs(from_wall_m[first]) < _BLOCK_M
-        and from_wall_m[last] > _DIVE_M
-        and has_moved
-        and not stands[-3:].any()
-    ):
-        yield _Piece(lane, 0.0, track[(track <= seen[-1]) | _is_in(lane, track, places, pool)])
+    lanes = places.across[proof[((proof[1:] + proof[:-1]) / 2).searchsorted(track)]].astype(int) + 1
+    for at in np.split(np.arange(len(track)), np.flatnonzero(np.diff(lanes)) + 1):
+        lane, part = int(lanes[at[0]]), track[at]
+        is_on_block = (part < proof[0]) & (np.abs(pool.from_wall_m(places.along_m[part])) < _BLOCK_M)
+        swum_s = float(np.isin(part, proof).sum() / fps)
+        yield _Piece(lane, swum_s, part[_is_in(lane, part, places, pool) | is_on_block])
+
+
+def _glimpse(track: Indices, seen: Indices, places: Places, pool: Pool) -> Iterator[_Piece]:
+    """A track that never swam may be of a diver, who is in the lane where they went under, or of someone who
+    turns or rests."""
+    lane, stands = (
+        int(np.median(places.across[seen[-3:]]) // 1) + 1,
+        places.stands_aside[seen] | places.stands_at_end[seen],
+    )
+    (first_px, last_px), (first_m, last_m) = (
+        places.sides_px[seen[[0, -1]]],
+        pool.from_wall_m(places.along_m[seen[[0, -1]]]),
+    )
+    has_moved = np.abs(last_px - first_px).max() > _DIVE_LENGTHS * np.hypot(*(first_px[2:] - first_px[:2]))
+    if abs(first_m) < _BLOCK_M and last_m > max(first_m, 0) and has_moved and not stands[-3:].any():
+        yield _Piece(lane, 0.0, track[(track <= seen[-1]) | _is_in(lane, track, places, pool)], dives=True)
     elif stands.mean() < 0.5 and _is_in(lane, seen, places, pool).mean() > 0.8:
         yield _Piece(lane, 0.0, track[_is_in(lane, track, places, pool)])
 
 
-def _swimmer(
-    pieces: list[_Piece], frames: Indices, is_seen: NDArray[np.bool_], places: Places, fps: float
-) -> Indices:
+def _from_their_block(
+    diver: _Piece, divers: list[_Piece], taken: list[int], sightings: _Sightings, fps: float
+) -> _Piece:
+    """Someone who is lost in the air seems to be over a farther lane. But the blocks stand in a row, so the
+    rest of the heat, and the lanes that were `taken`, tell whose block is whose."""
+    frames, across = sightings.frames, sightings.places.across
+    lost = frames[diver.rows[-1]]
+    waited = [each for each in divers if frames[each.rows[0]] < lost - _HEAT_S * fps]
+    heat = [each for each in waited if abs(frames[each.rows[-1]] - lost) < _HEAT_S * fps]
+    blocks, lanes = np.array([np.median(across[each.rows]) for each in heat]), [each.lane for each in heat]
+    apart, steps = np.subtract.outer(blocks, blocks), np.subtract.outer(lanes, lanes)
+    own = [at for at, each in enumerate(heat) if each is diver]
+    if (apart > 0.5).sum() < 3 or not own:
+        return diver
+    slope = np.median(steps[apart > 0.5] / apart[apart > 0.5]).clip(*_BLOCK_SLOPE)
+    fitted = np.median(lanes + slope * apart, axis=1).round()
+    shift = max((0, -1, 1), key=lambda shift: np.isin(fitted + shift, taken).sum())
+    return diver._replace(lane=int(fitted[own[0]]) + shift)
+
+
+def _swimmer(pieces: list[_Piece], sightings: _Sightings, fps: float) -> Indices:
     """A lane's rows, in order. The best proved pieces come first, and others must fit in between them."""
+    frames, is_seen, _, places = sightings
     chosen, reach = np.full(frames.max() + 1, -1), round(_LONGEST_GAP_S * fps)
     predicted = chosen.copy()
     for piece in sorted(pieces, key=lambda piece: (-piece.swum_s, -len(piece.rows))):
@@ -190,7 +221,7 @@ def _swimmer(
             others = near[np.clip([after - 1, after], 0, len(near) - 1)]
             apart_m = np.abs(places.along_m[others] - places.along_m[free])
             fits = apart_m < _SLACK_M + _PACE_M_S[1] * np.abs(frames[others] - frames[free]) / fps
-            if not fits.all() and piece.swum_s < 5 * _PROOF_S:
+            if fits.mean() < 0.9 and piece.swum_s < 5 * _PROOF_S:
                 continue
             free = free[fits.all(axis=0)]
         elif not piece.swum_s:

@@ -23,12 +23,12 @@ _UNSEEN_M, _NEAREST_M = 5.0, 0.75
 _STILL_S, _STILL_M, _GONE = 1.0, 0.6, 0.5
 """A swimmer has gone once a side of their box has moved this share of its diagonal."""
 _REST_S, _TOGETHER_S = 5.0, 2.0
-_PACE_M_S = 0.3, 2.5
+_LEAST_M_S, _USUAL_M_S = 0.3, 1.8
 
 
 class Lap(NamedTuple):
     """One length. `lap`, `distance_m` and `total_s` count from `since`: the "start", or else the first "turn"
-    that was seen. `end_s` is on the recording's clock."""
+    that was seen. `end_s` is on the recording's clock. After a turn that was not seen, `split_s` is NaN."""
 
     id: int
     lane: int
@@ -48,6 +48,14 @@ class Course(NamedTuple):
     sides_px: Floats
 
 
+class _Stay(NamedTuple):
+    """At one end of the pool. Its course is measured from that wall."""
+
+    is_far: bool
+    reaches_wall: bool
+    course: Course
+
+
 class _Visit(NamedTuple):
     """To a wall. What was not seen is NaN."""
 
@@ -55,16 +63,32 @@ class _Visit(NamedTuple):
     """When an outstretched hand reaches it."""
     start_s: float
     """The signal, if they set off from rest."""
+    came_s: float
     left_s: float
-    """Roughly, from where they were seen next."""
+    """Roughly, from where they were last seen before it and first seen after."""
+
+    @property
+    def has_start(self) -> bool:
+        """One that is later than the swimmer must have left was taken from their wake."""
+        return self.start_s < self.left_s + _TOGETHER_S
 
 
 def time_laps(
     courses: Mapping[int, Course], length_m: float, timing: Timing, *, are_walls_sure: bool
 ) -> list[Lap]:
-    """By lane. Where the walls' places are not sure, they are taken from where each swimmer turns."""
-    visits = {lane: list(_visits(each, length_m, timing, are_walls_sure)) for lane, each in courses.items()}
-    starts_s = np.array([visit.start_s for each in visits.values() for visit in each])
+    """By lane. Where the walls' places are not sure, they are taken from where swimmers turn."""
+    stays = {lane: list(_stays(course, length_m)) for lane, course in courses.items()}
+    everyone = (
+        [] if are_walls_sure else [stay for each in stays.values() for stay in each if stay.reaches_wall]
+    )
+    visits = {
+        lane: [
+            *_unseen_start(courses[lane], each, length_m),
+            *(_visit(_from_true_wall(stay, everyone), timing) for stay in each),
+        ]
+        for lane, each in stays.items()
+    }
+    starts_s = np.array([visit.start_s for each in visits.values() for visit in each if visit.has_start])
     return [lap for lane, each in visits.items() for lap in _laps(lane, each, starts_s, length_m, timing)]
 
 
@@ -73,50 +97,75 @@ def _laps(
 ) -> Iterator[Lap]:
     count, since, origin_s, begun_s = 0, "turn", math.nan, math.nan
     for visit in visits:
-        turns = visit.left_s - visit.touch_s < _REST_S
-        end_s = visit.touch_s + turns * timing.turn_s
-        if not math.isnan(end_s - begun_s):
-            count += 1
+        turns = visit.left_s - visit.came_s < _REST_S
+        count, end_s = count + 1, visit.touch_s + turns * timing.turn_s
+        if not math.isnan(end_s - origin_s):
             yield Lap(lane, lane, count, count * length_m, end_s - begun_s, end_s - origin_s, end_s, since)
-        if not turns:
-            end_s = _common_start(visit, starts_s)
-        if not turns or math.isnan(begun_s):
-            count, since, origin_s = 0, "turn" if turns else "start", end_s
-        begun_s = end_s
+        begun_s = end_s if turns else _common_start(visit, starts_s)
+        if not turns or math.isnan(origin_s):
+            count, since, origin_s = 0, "turn" if turns else "start", begun_s
 
 
 def _common_start(visit: _Visit, starts_s: Floats) -> float:
     """Those who go together had one signal, so an early or a slow starter is timed as the others are."""
-    if math.isnan(visit.start_s):
+    if not visit.has_start:
         together = starts_s[np.abs(starts_s - visit.left_s) < 2 * _TOGETHER_S]
     else:
         together = starts_s[np.abs(starts_s - visit.start_s) < _TOGETHER_S]
     return float(np.median(together)) if len(together) else math.nan
 
 
-def _visits(course: Course, length_m: float, timing: Timing, are_walls_sure: bool) -> Iterator[_Visit]:
-    """Coming back to the same wall, as after a false start, is all one visit."""
+def _stays(course: Course, length_m: float) -> Iterator[_Stay]:
+    """Coming back to the same wall, as after a false start, is all one stay."""
     along_m = _steadied(course.along_m)
     ends = (along_m > (1 - _END_SHARE) * length_m).astype(int) - (along_m < _END_SHARE * length_m)
     near = np.flatnonzero(ends)
     for rows in np.split(near, np.flatnonzero(np.diff(ends[near])) + 1) if len(near) else ():
-        during = slice(rows[0], rows[-1] + 2)
-        times_s = course.times_s[during]
-        from_wall_m = length_m - along_m[during] if ends[rows[0]] > 0 else along_m[during]
-        if (
-            not are_walls_sure
-            and rows[0] > 0
-            and (from_wall_m > from_wall_m.min() + 1)[-1] | _rests(times_s, from_wall_m).any()
-        ):
-            from_wall_m = from_wall_m - from_wall_m.min() + _NEAREST_M
-        resting = np.flatnonzero(_rests(times_s, from_wall_m))
-        start_s = _gone_s(times_s, course.sides_px[during], resting[-1]) if len(resting) else math.nan
-        last = len(times_s) - 1 - np.argmax(from_wall_m[::-1] < from_wall_m.min() + 1)
-        away = last + np.flatnonzero(from_wall_m[last:] > max(from_wall_m[last], 0) + _APPROACH_M)
-        if from_wall_m.min() > _UNSEEN_M:
-            away = np.array([last])
-        left_s = times_s[away[0]] - from_wall_m[away[0]] / _PACE_M_S[1] if len(away) else math.nan
-        yield _Visit(_touch_s(times_s, from_wall_m, timing), start_s - timing.block_s, left_s)
+        during, is_far = slice(rows[0], rows[-1] + 2), bool(ends[rows[0]] > 0)
+        times_s, from_wall_m = (
+            course.times_s[during],
+            length_m - along_m[during] if is_far else along_m[during],
+        )
+        came, left = from_wall_m[[0, -1]] > from_wall_m.min() + 1
+        reaches_wall = came and (left or _rests(times_s, from_wall_m).any())
+        yield _Stay(is_far, bool(reaches_wall), Course(times_s, from_wall_m, course.sides_px[during]))
+
+
+def _unseen_start(course: Course, stays: list[_Stay], length_m: float) -> Iterator[_Visit]:
+    """Of someone who was first seen on their way. Others may have shown the signal."""
+    if stays and stays[0].course.times_s[0] > course.times_s[0]:
+        swum_m = course.along_m[0] if stays[0].is_far else length_m - course.along_m[0]
+        yield _Visit(math.nan, math.nan, -math.inf, course.times_s[0] - swum_m / _USUAL_M_S)
+
+
+def _from_true_wall(stay: _Stay, everyone: list[_Stay]) -> Course:
+    """If those who reach a wall together stop far from where it should be, it is taken to be where they do."""
+    nearest_m = [
+        course.along_m.min()
+        for is_far, _, course in everyone
+        if is_far == stay.is_far and abs(course.times_s[0] - stay.course.times_s[0]) < 2 * _REST_S
+    ]
+    if not nearest_m or abs(np.median(nearest_m) - _NEAREST_M) < _NEAREST_M:
+        return stay.course
+    turned_m = stay.course.along_m.min() if stay.reaches_wall else np.median(nearest_m)
+    return stay.course._replace(along_m=stay.course.along_m - turned_m + _NEAREST_M)
+
+
+def _visit(course: Course, timing: Timing) -> _Visit:
+    times_s, from_wall_m, sides_px = course
+    resting = np.flatnonzero(_rests(times_s, from_wall_m))
+    start_s = _gone_s(times_s, sides_px, resting[-1]) - timing.block_s if len(resting) else math.nan
+    there = np.flatnonzero(from_wall_m <= max(from_wall_m.min(), _APPROACH_M))
+    away = np.flatnonzero(from_wall_m > max(from_wall_m.min(), _APPROACH_M) + 1)
+    came, away = there[0], away[away > there[-1]]
+    return _Visit(
+        _touch_s(times_s[: came + 1], from_wall_m[: came + 1], timing),
+        start_s,
+        times_s[came] + from_wall_m[came] / _USUAL_M_S
+        if from_wall_m[0] > from_wall_m[came] + 1
+        else -math.inf,
+        times_s[away[0]] - from_wall_m[away[0]] / _USUAL_M_S if len(away) else math.nan,
+    )
 
 
 def _steadied(values: Floats) -> Floats:
@@ -142,17 +191,18 @@ def _gone_s(times_s: Floats, sides_px: Floats, rested: int) -> float:
 
 
 def _touch_s(times_s: Floats, from_wall_m: Floats, timing: Timing) -> float:
-    stop = int(np.argmax(from_wall_m <= max(_APPROACH_M, from_wall_m.min()))) + 1
-    rows = slice(times_s.searchsorted(times_s[stop - 1] - _APPROACH_S), stop)
-    if from_wall_m[stop - 1] > _UNSEEN_M or np.ptp(times_s[rows]) < _APPROACH_S / 4:
+    """Foretold from an approach."""
+    first = times_s.searchsorted(times_s[-1] - _APPROACH_S)
+    if from_wall_m[-1] > _UNSEEN_M or times_s[-1] - times_s[first] < _APPROACH_S / 4:
         return math.nan
-    slope, last_m = np.polyfit(times_s[rows] - times_s[stop - 1], from_wall_m[rows], 1)
-    return float(times_s[stop - 1] + (timing.reach_m - last_m) / slope) if -slope > _PACE_M_S[0] else math.nan
+    slope, last_m = np.polyfit(times_s[first:] - times_s[-1], from_wall_m[first:], 1)
+    return float(times_s[-1] + (timing.reach_m - last_m) / slope) if -slope > _LEAST_M_S else math.nan
 
 
 def write_laps(path: Path, laps: list[Lap]) -> None:
     rows = (
-        (*lap[:3], f"{lap.distance_m:g}", *(f"{each:.2f}" for each in lap[4:7]), lap.since) for lap in laps
+        (*lap[:3], f"{lap.distance_m:g}", *(f"{each:.2f}".replace("nan", "") for each in lap[4:7]), lap.since)
+        for lap in laps
     )
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerows([Lap._fields, *rows])
@@ -163,7 +213,9 @@ def read_laps(path: Path) -> list[Lap]:
         return []
     table = read_table(path, Lap._fields, words=("since",))
     numbers = table.numbers(*Lap._fields[:-1])
-    table.refuse(np.isnan(numbers).any(axis=1), "a number is missing")
+    table.refuse(
+        np.isnan(np.delete(numbers, Lap._fields.index("split_s"), axis=1)).any(axis=1), "a number is missing"
+    )
     return [
         Lap(int(row[0]), int(row[1]), int(row[2]), row[3], row[4], row[5], row[6], since)
         for row, since in zip(numbers.tolist(), table.columns["since"], strict=True)

@@ -38,6 +38,10 @@ class Pool:
     def length_m(self) -> float:
         return self.pitch.size_m[0]
 
+    def from_wall_m(self, along_m: Floats) -> Floats:
+        """From the nearer one, and negative behind it."""
+        return np.minimum(along_m, self.length_m - along_m)
+
 
 class Places(NamedTuple):
     """Parallel arrays, for some boxes. A box's middle is taken to be on the water."""

@@ -18,11 +18,11 @@ _BUILT_IN = Path(__file__).with_name("sports")
 class Timing(Table):
     """What lies between the boxes that a camera sees and the times of a swim."""
 
-    block_s: float = Field(default=0.65, ge=0, le=2)
+    block_s: float = Field(default=0.6, ge=0, le=2)
     """From the signal until a swimmer is clearly away."""
-    reach_m: float = Field(default=1.15, ge=0, le=2)
+    reach_m: float = Field(default=1.25, ge=0, le=2)
     """From the middle of a swimmer's box to their outstretched hand."""
-    turn_s: float = Field(default=0.55, ge=0, le=3)
+    turn_s: float = Field(default=0.65, ge=0, le=3)
     """From when that hand would touch until a tumble turn's feet do. It is 0 for turns by hand."""
 
 

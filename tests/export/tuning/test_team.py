@@ -75,7 +75,7 @@ def test_the_command_finds_a_gain_and_hands_it_over(dataset, run_skytrail, tmp_p
 def test_scenes_are_tuned_one_by_one_and_a_doubtful_gain_changes_nothing(dataset, tmp_path, monkeypatch):
     for folder in dataset.iterdir():
         (folder / "scenes.csv").write_text("scene,first_frame\nOn block,1\nswimming,30\n")
-    with pytest.raises(SkytrailError, match="has the scene on-block, but the regimes are steady"):
+    with pytest.raises(SkytrailError, match="'on-block' is none of this --sport's regimes"):
         read(dataset)
     monkeypatch.setattr(team, "doubt", lambda *_: "does worse")
     sport = load_sport("swimming")

@@ -1,3 +1,4 @@
+import copy
 import math
 
 import numpy as np
@@ -88,10 +89,30 @@ def test_someone_long_gone_is_forgotten_and_their_id_is_not_used_again():
     assert [tracker.update(box, [0.9]) for _ in range(10)][-1][:, 0].tolist() == [2]
 
 
+def test_a_long_pause_ends_every_track():
+    tracker, box = TeamTracker(25), [[100, 100, 40, 100]]
+    tables = [tracker.update(box, [0.9], time_s=time_s) for time_s in (0, 0.04, 1, 900, 900.04)]
+    assert [table[:, 0].tolist() for table in tables] == [[1], [1], [1], [], [2]]
+
+
+def test_looks_of_any_size_and_a_copy_of_the_tracker_give_the_same_tracks():
+    tracker, frames = TeamTracker(25), games.game(6, 90)
+    tracker.update(frames[0, :5], [0.9] * 5, looks=np.eye(5, 6))
+    other = copy.deepcopy(tracker)
+    for frame, boxes in enumerate(frames[1:]):
+        count = 5 if frame < 70 else 6
+        tables = [
+            each.update(boxes[:count], [0.9] * count, looks=size * np.eye(count, 6))
+            for each, size in ((tracker, 1), (other, 0.125))
+        ]
+        assert tables[0] == pytest.approx(tables[1])
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         ({"boxes": [[1, 2, 3]]}, "n x 4"),
+        ({"boxes": [[1, 2, 3, 4], [1]]}, "n x 4"),
         ({"scores": [0.5, 0.5]}, "n x 4"),
         ({"boxes": [[1, 2, 0, 4]]}, "detection 0"),
         ({"boxes": [[math.nan, 2, 3, 4]]}, "detection 0"),
