@@ -14,7 +14,7 @@ from skytrail_calibration.rig.meet import Beams, cast
 from skytrail_calibration.rig.model import Finding, Problem, Quality, RigCamera
 from skytrail_calibration.rig.sightings import OUTLIER_SIGMAS
 from skytrail_calibration.rig.tracks import TICK_S, Track
-from skytrail_calibration.rig.unknowns import OFFSET, PLACE
+from skytrail_calibration.rig.unknowns import LENS, OFFSET, PLACE, strains
 
 _WEAK_SHARE, _WEAK_RAD, _WEAK_S = 0.02, math.radians(1), 0.02
 _LOOSE_RAD = math.radians(2.5)
@@ -22,7 +22,7 @@ _POOR_RAD, _POOR_NOISES = 0.002, 2.0
 _OTHER_FOCAL = 0.04
 _MOST_UNMATCHED = 0.25
 _SURVEY_MISS_M = 0.5
-_PATH_SAMPLES = 40
+_PATH_SAMPLES, _MOST_STRAIN = 40, 10.0
 
 _ADVICE = {
     "no-overlap": "no overlap, since its track matches no other camera's; aim it to share ten seconds of the "
@@ -65,7 +65,7 @@ def is_loose(camera: RigCamera, gimbal_sigma_rad: float) -> bool:
 def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper: str) -> dict[str, RigCamera]:
     is_free = frame.from_reference is None and not any(camera.mounting for camera in fit.cameras.values())
     poses, paths_m, graded = _pose_sigmas(fit, is_free=is_free), _path_sigmas_m(fit, is_free=is_free), {}
-    views = _usual_views(fit)
+    surprise = _surprise(fit)
     for name, camera in cameras.items():
         quality = Quality()
         if name in fit.sightings and len(seen := fit.sightings[name].seen):
@@ -79,32 +79,29 @@ def graded(cameras: Mapping[str, RigCamera], fit: Fit, frame: Frame, timekeeper:
             clocks = [fit.slots.get(one, fit.slots[name])[OFFSET] for one in (name, timekeeper)]
             variance_s2 = (fit.covariance[np.ix_(clocks, clocks)] * [[1, -1], [-1, 1]]).sum()
             residual_px = math.sqrt((miss_px[fits] ** 2).mean() / 2)
-            # No model of a lens is exact. Of the 2n numbers that n views measure, the path absorbs three.
-            error_px = residual_px / math.sqrt(1 - 3 / (2 * views[name]))
-            residual_m = error_px / camera.lens.fx * np.median(fit.misses[name].point[:, 0])
+            # No model of a lens is exact, and the path follows as much of that error as the residual shows.
+            residual_m = residual_px / camera.lens.fx * np.median(fit.misses[name].point[:, 0])
             quality = Quality(
                 residual_px,
                 len(seen),
                 int((~fits).sum()),
                 *poses[name],
                 math.sqrt(abs(variance_s2)),
-                math.hypot(paths_m[name], residual_m),
+                math.hypot(surprise * paths_m[name], residual_m),
             )
         graded[name] = replace(camera, quality=quality)
     return graded
 
 
-def _usual_views(fit: Fit) -> dict[str, float]:
-    """How many see the athlete, on average, while each one does."""
-    ticks = {
-        name: np.unique(fit.cameras[name].clock.rig_s(seen.seen.time_s) // TICK_S)
+def _surprise(fit: Fit) -> float:
+    """How many times further than expected the lenses had to move, if they did: Birge's ratio. What the
+    athlete cannot show of them bends the whole line, and is then as much worse than expected."""
+    moved = [
+        np.divide(*strains(fit.cameras[name], seen.track))[LENS]
         for name, seen in fit.sightings.items()
         if len(seen)
-    }
-    return {
-        name: max(sum(float(np.isin(own, other).mean()) for other in ticks.values()), 2.0)
-        for name, own in ticks.items()
-    }
+    ]
+    return max(math.sqrt(np.square(moved).clip(max=_MOST_STRAIN**2).mean()), 1.0) if moved else 1.0
 
 
 def _path_sigmas_m(fit: Fit, *, is_free: bool) -> dict[str, float]:

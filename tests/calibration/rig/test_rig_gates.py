@@ -103,3 +103,11 @@ def test_the_paths_uncertainty_is_of_the_size_of_its_error(seed):
     true_m = athlete(np.arange(0, 40, 0.002))
     off_m = np.median(path.point_m - true_m[KDTree(true_m).query(path.point_m)[1]], axis=0)
     assert 0.15 < np.sqrt(np.mean(off_m**2)) / rig.cameras["cam0"].quality.path_sigma_m < 2
+
+
+def test_lenses_that_prove_worse_than_expected_widen_the_paths_uncertainty():
+    random = np.random.default_rng(0)
+    shoot = scenes.scene(random, scenes.ring(random, 4), scenes.roamer(random, 40.0)).shoot
+    stretched = [replace(view, lens=replace(view.lens, fy=1.01 * view.lens.fy)) for view in shoot.views]
+    right, wrong = (solve(each).rig for each in (shoot, replace(shoot, views=tuple(stretched))))
+    assert wrong.cameras["cam0"].quality.path_sigma_m > 1.3 * right.cameras["cam0"].quality.path_sigma_m
