@@ -13,8 +13,6 @@ from skytrail_calibration.formats import read_any_cameras
 from skytrail_calibration.formats.anipose import anipose_tables
 from skytrail_calibration.formats.entry import Cameras
 from skytrail_calibration.formats.read import check_names, is_skytrail_rig
-from skytrail_calibration.formats.rigs import poses_of, rig_of
-from skytrail_calibration.rig.file import write_rig
 
 _IN_STEP_S = 0.001
 
@@ -65,7 +63,7 @@ def to_ros(cameras: Cameras, out: Path, *, overwrite: bool) -> Iterator[str]:
 def to_anipose(cameras: Cameras, out: Path, *, overwrite: bool) -> Iterator[str]:
     placed = cameras._replace(entries=[entry for entry in cameras.entries if entry.pose] or cameras.entries)
     if placed.entries[1:]:
-        poses_of(placed)
+        placed.poses()
     _claim(out, overwrite)
     with whole_file(out) as partial:
         partial.write_text(tomlkit.dumps(anipose_tables(placed)), encoding="utf-8")
@@ -79,6 +77,10 @@ def to_anipose(cameras: Cameras, out: Path, *, overwrite: bool) -> Iterator[str]
 
 
 def to_rig(cameras: Cameras, out: Path, *, overwrite: bool) -> Iterator[str]:
+    # These are slow to import, and other formats do without.
+    from skytrail_calibration.formats.rigs import rig_of
+    from skytrail_calibration.rig.file import write_rig
+
     rig = rig_of(cameras)
     _claim(out, overwrite)
     write_rig(rig, out)

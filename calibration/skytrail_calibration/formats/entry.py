@@ -1,6 +1,7 @@
 """The cameras of a lens or rig file, in Skytrail's conventions."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -46,3 +47,17 @@ class Cameras(NamedTuple):
         if missing := [name for name in names if name not in known]:
             raise SkytrailError(f"there is no camera {missing[0]!r}, only {', '.join(known)}")
         return self._replace(entries=[known[name] for name in dict.fromkeys(names)])
+
+    def poses(self) -> list[Pose]:
+        """Refuses cameras that do not make a rig."""
+        poses = {entry.name: entry.pose for entry in self.entries if entry.pose}
+        if unplaced := [entry.name for entry in self.entries if not entry.pose]:
+            raise SkytrailError(f"{unplaced[0]} has a lens but no pose, so this is not a rig")
+        for one, other in combinations(poses, 2):
+            if np.allclose(np.append(*poses[one]), np.append(*poses[other]), rtol=1e-7):
+                raise SkytrailError(
+                    f"{one} and {other} have the very same pose, so they are recordings of one camera, or "
+                    "one is a copy or was never placed; pick the others with "
+                    "`skytrail calibrate convert --camera`"
+                )
+        return list(poses.values())

@@ -1,10 +1,5 @@
 """Between a file's cameras and a `Rig`."""
 
-from itertools import combinations
-
-import numpy as np
-
-from skytrail.errors import SkytrailError
 from skytrail_calibration.formats.entry import Cameras, Entry, Pose
 from skytrail_calibration.rig.model import Clock, Finding, Rig, RigCamera
 
@@ -20,24 +15,10 @@ def rig_of(cameras: Cameras) -> Rig:
             pose.world_from_camera,
             Clock(entry.clock_offset_s),
         )
-        for entry, pose in zip(cameras.entries, poses_of(cameras), strict=True)
+        for entry, pose in zip(cameras.entries, cameras.poses(), strict=True)
     }
     findings = () if cameras.unit_m else (Finding("scale", "", _NO_UNIT),)
     return Rig(placed, scale_known=cameras.unit_m is not None, up_known=cameras.z_is_up, findings=findings)
-
-
-def poses_of(cameras: Cameras) -> list[Pose]:
-    """Refuses cameras that do not make a rig."""
-    poses = {entry.name: entry.pose for entry in cameras.entries if entry.pose}
-    if unplaced := [entry.name for entry in cameras.entries if not entry.pose]:
-        raise SkytrailError(f"{unplaced[0]} has a lens but no pose, so this is not a rig")
-    for one, other in combinations(poses, 2):
-        if np.allclose(np.append(*poses[one]), np.append(*poses[other]), rtol=1e-7):
-            raise SkytrailError(
-                f"{one} and {other} have the very same pose, so they are recordings of one camera, or one "
-                "is a copy or was never placed; pick the others with `skytrail calibrate convert --camera`"
-            )
-    return list(poses.values())
 
 
 def cameras_of(rig: Rig) -> Cameras:

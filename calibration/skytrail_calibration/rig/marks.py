@@ -15,11 +15,11 @@ from skytrail_calibration.formats.entry import OPENCV_FROM_CAMERA
 from skytrail_calibration.lens.board import Board
 from skytrail_calibration.lens.corners import find_corners
 from skytrail_calibration.shoot import View
+from skytrail_calibration.shoot.layout import BOARDS, nearest
 
 _MARK_SIGMA_M = 0.03
 _FEWEST_MARKS = 4
 _MOST_MISS_RAD = 0.02
-_PICTURES = ("board.png", "board.jpg", "board.jpeg")
 
 
 class Marked(NamedTuple):
@@ -51,8 +51,7 @@ def board_marks(folder: Path, view: View, board: Board) -> Marked | None:
         raise SkytrailError(
             f"a {board} chessboard looks the same from two sides; use one such as 9x6, or ChArUco"
         )
-    path = next((path for path in sorted(folder.iterdir()) if path.name.lower() in _PICTURES), None)
-    if path is None or view.flight:
+    if (path := nearest(BOARDS, folder, folder)) is None or view.flight:
         return None
     content = np.fromfile(path, np.uint8)
     if (image := cv2.imdecode(content, cv2.IMREAD_GRAYSCALE) if content.size else None) is None:

@@ -18,11 +18,6 @@ from skytrail.camera.feed import DEFAULT_FPS
 from skytrail.camera.files import open_local, video_file, video_stream
 from skytrail_calibration.shoot.model import Video
 
-VIDEO_SUFFIXES = {
-    *(".mp4", ".mov", ".m4v", ".3gp", ".mkv", ".webm", ".avi", ".wmv"),
-    *(".mts", ".m2ts", ".ts", ".mpg", ".mpeg", ".mxf"),
-}
-
 _CHAPTERED = (
     re.compile(r"(?P<take>G[HXS])(?P<chapter>\d\d)(?P<number>\d{4})"),
     re.compile(r"(?P<take>G)(?:OPR|P(?P<chapter>\d\d))(?P<number>\d{4})"),

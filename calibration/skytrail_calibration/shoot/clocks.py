@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 from scipy.ndimage import gaussian_filter1d
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
+from skytrail.geometry.camera_file import cause_of
 from skytrail_calibration.lags import correlated
 from skytrail_calibration.shoot.clips import Clip, is_later_chapter
 from skytrail_calibration.shoot.model import GNSS, Stamp, View
@@ -59,11 +60,9 @@ def stamp_of(folder: Path, clip: Clip | None, camera: str) -> Stamp | None:
 def _written(path: Path, camera: str) -> Stamp:
     try:
         started = Started.model_validate(json.loads(path.read_bytes()))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise SkytrailError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from error
     except (ValueError, RecursionError) as error:
-        raise SkytrailError(f"{path} is not JSON") from error
+        example = '{"version": 1, "time": "2026-01-15T10:00:03"}'
+        raise SkytrailError(f"{path} is not JSON such as {example}: {cause_of(error)}") from error
     unix_s = started.time.replace(tzinfo=started.time.tzinfo or timezone.utc).timestamp()
     return Stamp(unix_s, started.sigma_s, *((GNSS, 0.0) if started.gnss else (camera, SET_BY_HAND_S)))
 

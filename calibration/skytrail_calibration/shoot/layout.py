@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from skytrail.camera.suffixes import VIDEO_SUFFIXES
 from skytrail.errors import SkytrailError
 from skytrail.record.log_file import LogReader
-from skytrail_calibration.shoot.clips import VIDEO_SUFFIXES, Clip, probe, recordings
+from skytrail_calibration.shoot.clips import Clip, probe, recordings
 from skytrail_calibration.shoot.tables import SIGHTINGS
 
 SURVEY, TERRAIN, MODEL = "survey.csv", "terrain.npz", "model.onnx"
 LENSES = tuple(f"camera.{suffix}" for suffix in ("yaml", "yml", "xml", "toml", "json"))
+BOARDS = ("board.png", "board.jpg", "board.jpeg")
 MAX_CAMERAS, MAX_FOLDERS = 200, 10_000
 
 _NOT_FOOTAGE = re.compile(

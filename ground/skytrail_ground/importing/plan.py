@@ -7,16 +7,17 @@ from datetime import datetime, timezone
 from itertools import chain, count, pairwise
 from pathlib import Path
 
+from skytrail.camera.suffixes import VIDEO_SUFFIXES
 from skytrail.errors import SkytrailError
 from skytrail_calibration.shoot import layout
-from skytrail_calibration.shoot.clips import VIDEO_SUFFIXES, fingerprint
+from skytrail_calibration.shoot.clips import fingerprint
 from skytrail_calibration.shoot.clocks import STARTED, Started, stamp_of
 from skytrail_calibration.shoot.layout import Finder, Recording
 from skytrail_calibration.shoot.tables import MARKS, SIGHTINGS, spelling
 
 _DRONE = "drone"
 _CARD_FOLDERS = {"dcim", "private", "mp_root", "m4root", "avchd"}
-_OF_A_CAMERA = (layout.LENSES, (MARKS,), ("board.png", "board.jpg"))
+_OF_A_CAMERA = (layout.LENSES, (MARKS,), layout.BOARDS)
 _OF_A_RECORDING = (*SIGHTINGS, STARTED, "keypoints.csv", "seqinfo.ini", "commands.csv")
 _SERIAL, _SERIAL_NAME = re.compile(rb'"camera serial number"\s*:\s*"(\w+)"'), "serial.txt"
 _RECORDED = {*VIDEO_SUFFIXES, ".mcap", ".srt"}
