@@ -3,14 +3,17 @@
 import asyncio
 import socket
 from contextlib import closing
+from itertools import product
 
 import aiohttp
 import cv2
 import pytest
+from aiohttp import WSMsgType
 
 from skytrail.errors import SkytrailError
 from skytrail_ground.station import keys, wire
 from skytrail_ground.station.guard import COOKIE
+from skytrail_ground.station.pages import MAX_PAGES
 from skytrail_ground.station.uplink import Uplink
 from tests.ground.station.field import Station
 
@@ -159,3 +162,21 @@ def test_a_folder_in_use_or_of_other_files_is_refused(home, run_skytrail, tmp_pa
         result = run_skytrail("station", "--out", folder, "--port", 0)
         assert (result.returncode, result.stderr.count("\n")) == (1, 1)
         assert why in result.stderr
+
+
+def test_garbage_on_a_pages_sockets_changes_nothing_and_too_many_pages_are_refused(home):
+    async def talk():
+        async with aiohttp.ClientSession(headers={"Origin": home.url}) as session:
+            for path, garbage in product(("/state", "/picture"), (bytes(range(60)), "x" * 65, b"x" * 10**5)):
+                async with session.ws_connect(home.url + path) as page:
+                    await (page.send_str if isinstance(garbage, str) else page.send_bytes)(garbage)
+                    assert (await page.receive()).type not in (WSMsgType.TEXT, WSMsgType.BINARY)
+            pages = []
+            with pytest.raises(aiohttp.WSServerHandshakeError, match="503"):  # noqa: PT012
+                while len(pages) <= MAX_PAGES:
+                    pages.append(await session.ws_connect(f"{home.url}/picture"))
+            await asyncio.gather(*(page.close() for page in pages))
+
+    before = home.ask("/day").body
+    asyncio.run(asyncio.wait_for(talk(), 60))
+    assert (home.ask("/day").body, home.state()["stopped"]) == (before, [])
