@@ -18,8 +18,10 @@ _END_SHARE = 0.3
 """Of the length: a swimmer who gets this near one wall, and then the other, has swum a lap."""
 _APPROACH_M, _APPROACH_S = 2.0, 3.0
 """The pace is taken over the last seconds before this distance, within which spray hides a swimmer."""
-_UNSEEN_M, _NEAREST_M = 5.0, 0.75
-"""The farthest from a wall that a touch is foretold from, and how near a box's middle comes to one."""
+_UNSEEN_M = 5.0
+"""The farthest from a wall that a touch is foretold from."""
+_TURNING_M, _RESTING_M = 1.0, 0.6
+"""How near a box's middle is seen to come to a wall."""
 _STILL_S, _STILL_M, _GONE = 1.0, 0.6, 0.5
 """A swimmer has gone once a side of their box has moved this share of its diagonal."""
 _REST_S, _TOGETHER_S = 5.0, 2.0
@@ -48,14 +50,6 @@ class Course(NamedTuple):
     sides_px: Floats
 
 
-class _Stay(NamedTuple):
-    """At one end of the pool. Its course is measured from that wall."""
-
-    is_far: bool
-    reaches_wall: bool
-    course: Course
-
-
 class _Visit(NamedTuple):
     """To a wall. What was not seen is NaN."""
 
@@ -77,17 +71,7 @@ def time_laps(
     courses: Mapping[int, Course], length_m: float, timing: Timing, *, are_walls_sure: bool
 ) -> list[Lap]:
     """By lane. Where the walls' places are not sure, they are taken from where swimmers turn."""
-    stays = {lane: list(_stays(course, length_m)) for lane, course in courses.items()}
-    everyone = (
-        [] if are_walls_sure else [stay for each in stays.values() for stay in each if stay.reaches_wall]
-    )
-    visits = {
-        lane: [
-            *_unseen_start(courses[lane], each, length_m),
-            *(_visit(_from_true_wall(stay, everyone), timing) for stay in each),
-        ]
-        for lane, each in stays.items()
-    }
+    visits = {lane: list(_visits(each, length_m, timing, are_walls_sure)) for lane, each in courses.items()}
     starts_s = np.array([visit.start_s for each in visits.values() for visit in each if visit.has_start])
     return [lap for lane, each in visits.items() for lap in _laps(lane, each, starts_s, length_m, timing)]
 
@@ -115,40 +99,31 @@ def _common_start(visit: _Visit, starts_s: Floats) -> float:
     return float(np.median(together)) if len(together) else math.nan
 
 
-def _stays(course: Course, length_m: float) -> Iterator[_Stay]:
-    """Coming back to the same wall, as after a false start, is all one stay."""
+def _visits(course: Course, length_m: float, timing: Timing, are_walls_sure: bool) -> Iterator[_Visit]:
+    """Coming back to the same wall, as after a false start, is all one visit."""
     along_m = _steadied(course.along_m)
     ends = (along_m > (1 - _END_SHARE) * length_m).astype(int) - (along_m < _END_SHARE * length_m)
-    near = np.flatnonzero(ends)
-    for rows in np.split(near, np.flatnonzero(np.diff(ends[near])) + 1) if len(near) else ():
-        during, is_far = slice(rows[0], rows[-1] + 2), bool(ends[rows[0]] > 0)
-        times_s, from_wall_m = (
-            course.times_s[during],
-            length_m - along_m[during] if is_far else along_m[during],
-        )
-        came, left = from_wall_m[[0, -1]] > from_wall_m.min() + 1
-        reaches_wall = came and (left or _rests(times_s, from_wall_m).any())
-        yield _Stay(is_far, bool(reaches_wall), Course(times_s, from_wall_m, course.sides_px[during]))
-
-
-def _unseen_start(course: Course, stays: list[_Stay], length_m: float) -> Iterator[_Visit]:
-    """Of someone who was first seen on their way. Others may have shown the signal."""
-    if stays and stays[0].course.times_s[0] > course.times_s[0]:
-        swum_m = course.along_m[0] if stays[0].is_far else length_m - course.along_m[0]
+    if not len(near := np.flatnonzero(ends)):
+        return
+    if near[0] > 0:  # They were first seen on their way, but others may have shown the signal.
+        swum_m = along_m[0] if ends[near[0]] > 0 else length_m - along_m[0]
         yield _Visit(math.nan, math.nan, -math.inf, course.times_s[0] - swum_m / _USUAL_M_S)
+    for rows in np.split(near, np.flatnonzero(np.diff(ends[near])) + 1):
+        during = slice(rows[0], rows[-1] + 2)
+        times_s = course.times_s[during]
+        from_wall_m = length_m - along_m[during] if ends[rows[0]] > 0 else along_m[during]
+        if not are_walls_sure:
+            from_wall_m = from_wall_m - _wall_m(times_s, from_wall_m)
+        yield _visit(Course(times_s, from_wall_m, course.sides_px[during]), timing)
 
 
-def _from_true_wall(stay: _Stay, everyone: list[_Stay]) -> Course:
-    """If those who reach a wall together stop far from where it should be, it is taken to be where they do."""
-    nearest_m = [
-        course.along_m.min()
-        for is_far, _, course in everyone
-        if is_far == stay.is_far and abs(course.times_s[0] - stay.course.times_s[0]) < 2 * _REST_S
-    ]
-    if not nearest_m or abs(np.median(nearest_m) - _NEAREST_M) < _NEAREST_M:
-        return stay.course
-    turned_m = stay.course.along_m.min() if stay.reaches_wall else np.median(nearest_m)
-    return stay.course._replace(along_m=stay.course.along_m - turned_m + _NEAREST_M)
+def _wall_m(times_s: Floats, from_wall_m: Floats) -> float:
+    """Where the wall must be, if they came to it and then stayed or left."""
+    came, left = from_wall_m[[0, -1]] > from_wall_m.min() + 1
+    resting = _rests(times_s, from_wall_m)
+    if came and resting.any() and np.ptp(times_s[resting]) > _STILL_S / 2:
+        return float(np.median(from_wall_m[resting]) - _RESTING_M)
+    return float(from_wall_m.min() - _TURNING_M) if came and (left or resting.any()) else 0.0
 
 
 def _visit(course: Course, timing: Timing) -> _Visit:

@@ -26,7 +26,7 @@ def swimmer(lane, start_s=3.0, lap_s=15.0, laps=2, *, before=(), first_id=10):
     walls_s = start_s + 1.2 * (np.arange(laps) == 0) + lap_s * np.arange(laps)
     since_s = TIMES_S - np.append(-99, walls_s)[ids := walls_s.searchsorted(TIMES_S)]
     rows = boxes(along_m, (lane - 0.5) * 2.5, (1.4, 0.7), first_id + 100 * lane + ids)
-    return rows[(since_s > 3) & (TIMES_S < keys[-1][0] + 3)]
+    return rows[(since_s > 3) & (keys[-1][0] + 3 > TIMES_S)]
 
 
 def boxes(along_m, across_m, size_m, ids):
