@@ -22,6 +22,8 @@ from skytrail_export.tuning.problem import Diverged
 _LONGEST_GRADIENT = 10.0
 _MOST_CUTTERS = 12
 _REHEARSALS = 2
+_EDGE_LAYERS = 3
+"""Those at strides 2 and 4, which find edges."""
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -44,6 +46,22 @@ def _has_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
+def _hold_what_is_known(network: Any) -> None:
+    """Trained layers keep their batch statistics, and the first of them their weights too.
+
+    A team's few videos say less of either than the pictures that they came from. Statistics that move
+    also lag behind the weights, which leaves a short training sure of everything.
+    """
+    # The head's `dfl` is no weight, but the list of its bins.
+    for name, one in network.named_parameters():
+        one.requires_grad_(".dfl." not in name)
+    norms = [one for one in network.modules() if isinstance(one, torch.nn.BatchNorm2d)]
+    for norm in norms:
+        norm.train(bool((cast(Tensor, norm.running_var) == 1).all()))
+    if not norms[0].training:
+        network.model[:_EDGE_LAYERS].requires_grad_(False)
+
+
 class Fit:
     """One training. `averaged` is its result so far: the running mean of the weights."""
 
@@ -62,16 +80,14 @@ class Fit:
         self._device, self._strides_px = next(network.parameters()).device, tuple(network.stride.tolist())
         self._steps = math.ceil(len(patches) / shape[0])
         self._batch = partial(training_batch, patches, hyper, shape, seed)
-        # The head's `dfl` is no weight, but the list of its bins.
-        self._weights = [
-            one.requires_grad_() for name, one in network.named_parameters() if ".dfl." not in name
-        ]
+        _hold_what_is_known(network)
+        self._weights = [one for one in network.parameters() if one.requires_grad]
         self._optimiser = torch.optim.AdamW(self._groups(), weight_decay=0, fused=True)
         self._mean = ModelEMA(network)
         self.averaged = self._mean.ema
 
     def _groups(self) -> list[dict[str, Any]]:
-        named = [(name, one) for name, one in self._network.named_parameters() if ".dfl." not in name]
+        named = [(name, one) for name, one in self._network.named_parameters() if one.requires_grad]
         others = [one for name, one in named if not name.endswith("bias")]
         biases = [one for name, one in named if name.endswith("bias")]
         return [

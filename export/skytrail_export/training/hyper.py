@@ -19,7 +19,7 @@ class Hyper(Table):
     version: Literal[1] = 1
 
     # AdamW
-    lr0: Annotated[float, Field(gt=0, le=1e30)] = 0.001
+    lr0: Annotated[float, Field(gt=0, le=1e30)] = 0.0003
     lrf: _Share = 0.01  # the last learning rate, as a share of the first
     momentum: _Momentum = 0.9
     weight_decay: _Amount = 0.01
@@ -66,4 +66,4 @@ def read_hyper(path: Path | None, *, for_windows: bool = False, from_scratch: bo
 
 def write_hyper(path: Path, hyper: Hyper) -> None:
     with whole_file(path) as partial:
-        partial.write_text("".join(f"{name} = {value!r}\n" for name, value in hyper))
+        partial.write_text("".join(f"{name} = {value!r}\n" for name, value in hyper), "utf-8")

@@ -109,6 +109,8 @@ def _learn(
         if progress.fit_state:
             fit.restore(progress.fit_state)
             print(f"Resuming after epoch {fit.epoch}", flush=True)
+        elif "val" in lesson.held_out and not job.recipe.scratch:
+            print(f"  at the start: val mAP50-95 {lesson.glance(fit.averaged).map50_95:.3f}", flush=True)
         first, started_s = fit.epoch, time.monotonic()
         try:
             for loss in fit.epochs():

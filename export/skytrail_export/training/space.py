@@ -13,7 +13,6 @@ WITHOUT_COUNTERPART = {"obj_pw": "YOLOv8 has one score for object and class, and
 _NOTES = {"obj": "weighs the cells that hold no object", "dfl": "YOLOv8's own, not the paper's"}
 
 _BY_RATIO = {
-    "lr0": (1e-4, 2e-2),
     "lrf": (0.005, 0.5),
     "weight_decay": (5e-4, 0.5),
     "box": (2.0, 20.0),
@@ -50,13 +49,14 @@ _SIZES_PX = 64, 192
 def parameters(initial: Hyper, *, with_size: bool) -> dict[str, Parameter]:
     """Each range is widened to hold its initial value."""
     found, notes = {}, {ours: f"the paper's {theirs}" for theirs, ours in RENAMED.items()} | _NOTES
-    for name, (low, high) in (_BY_RATIO | _BY_DIFFERENCE).items():
+    by_ratio = {"lr0": (initial.lr0 / 10, initial.lr0 * 10)} | _BY_RATIO
+    for name, (low, high) in (by_ratio | _BY_DIFFERENCE).items():
         value = getattr(initial, name)
         low, high = min(low, value), max(high, value)
         searched = (
             IntDistribution(int(low), int(high))
             if isinstance(value, int)
-            else FloatDistribution(low, high, log=name in _BY_RATIO and low > 0)
+            else FloatDistribution(low, high, log=name in by_ratio and low > 0)
         )
         found[name] = Parameter(value, searched, notes.get(name, ""))
     if with_size:

@@ -73,6 +73,22 @@ def test_resuming_gives_the_weights_of_an_unbroken_training(data):
     torch.testing.assert_close(resumed.averaged.state_dict(), unbroken.averaged.state_dict(), rtol=0, atol=0)
 
 
+def test_trained_weights_keep_their_statistics_and_first_layers(data, tmp_path):
+    def changed(recipe):
+        job = Job(recipe)
+        fit = Lesson(job, job.dataset, 64).fit(job.hyper)
+        list(fit.epochs())
+        save_weights(fit.averaged, 64, tmp_path / "weights.pt")
+        before, after = job.network.state_dict(), fit.averaged.state_dict()
+        return {name for name in before if not torch.allclose(before[name], after[name], atol=1e-7)}
+
+    held = {"model.0.conv.weight", "model.0.bn.running_var", "model.6.cv1.bn.running_mean"}
+    assert held <= changed(recipe(data))
+    again = changed(recipe(data, weights=tmp_path / "weights.pt", scratch=None))
+    assert "model.6.cv1.conv.weight" in again
+    assert held.isdisjoint(again)
+
+
 def test_folds_are_scored_apart_and_the_model_trains_on_them_all(data, tmp_path, capsys):
     train(recipe(data), tmp_path, 3, overwrite=False)
     summary, said = json.loads((tmp_path / "summary.json").read_text()), capsys.readouterr().out
