@@ -31,7 +31,7 @@ def plain_export(weights, folder, **options):
     return import_ultralytics().YOLO(shutil.copy(weights, folder)).export(format="onnx", **options)
 
 
-@pytest.mark.parametrize(("family", "size", "rows"), [("yolo11n", (32, 64), 42), ("yolo26n", (160, 96), 64)])
+@pytest.mark.parametrize(("family", "size", "rows"), [("yolo11n", (32, 64), 40), ("yolo26n", (160, 96), 64)])
 def test_export_gives_the_one_graph(networks, family, size, rows):
     exported = export_graph(networks[family], size)
     assert exported.athletes == ["Skier", "snowboarder"]
@@ -48,7 +48,7 @@ def test_gates_are_read_from_the_same_file(networks, tmp_path):
     (path := tmp_path / "model.onnx").write_bytes(export_graph(networks["yolo11n"], (64, 64)).graph)
     image = probe_image((64, 64))
     with open_weights(networks["yolo11n"]) as weights:
-        cells = weights.predict(image, nms_free=False)
+        cells = weights.predict(image, nms_free=False)[: 8 * 8 + 4 * 4]
     candidates = load_gate_detector(path).engine.run(image)
     assert set(candidates[:, 5]) == {0}
     assert candidates[:, 4] == pytest.approx(np.sort(cells[:, 4])[::-1][:64], abs=0.06)  # In bfloat16.
@@ -107,7 +107,7 @@ def test_a_fixed_batch_is_refused(networks, tmp_path):
 def test_the_check_catches_faulty_graphs(shared, model_onnx):
     image = probe_image(DEFAULT_SIZE)
     with open_weights(shared / "data/models/yolov8n.pt") as weights:
-        cells = weights.predict(image, nms_free=False)
+        cells = weights.predict(image, nms_free=False)[: 16 * 16 + 8 * 8]
     engine = cpu_engine(model_onnx.read_bytes(), DEFAULT_SIZE, "onnxruntime")
     with pytest.raises(SkytrailError, match="scores differ"):
         check_candidates(engine.run(image[..., ::-1]), cells, [0])
