@@ -26,7 +26,8 @@ def tapped_lips(rays: Sequence[Ray], rough: Lips, notes: list[str]) -> list[Mark
     ends_m = {wall: own_m[[0, -1]] + (0, wall * _OUTSIDE_M, 0) for wall, own_m in rough.walls.items()}
     touches = [min((_touch(ray, rough, *lip) for lip in ends_m.items()), key=_miss_m) for ray in rays]
     kept = [(ray, *touch) for ray, touch in zip(rays, touches, strict=True) if _miss_m(touch) < _MOST_MISS_M]
-    marks, prior = [], [_ASIDE_M, _ASIDE_M, rough.sigma_m, _UNEVEN_M, _ASKEW, rough.sigma_m / _PITCH_OVER_M]
+    prior = [_ASIDE_M, _ASIDE_M, rough.sigma_m, _UNEVEN_M, _ASKEW, rough.sigma_m / _PITCH_OVER_M]
+    marks: list[Mark] = []
     while kept and not marks:
         own, walls, slopes, misses_m, ranges_m = zip(*kept, strict=True)
         sigmas_m = np.hypot(shared_sigmas_rad(own) * ranges_m, _STRAIGHT_M)
@@ -45,7 +46,7 @@ def tapped_lips(rays: Sequence[Ray], rough: Lips, notes: list[str]) -> list[Mark
 
 
 def _ends(rough: Lips, wall: int, ends_m: Floats, unknowns: Floats, covariance: Floats) -> list[Mark]:
-    moves = np.array([_moves(wall, along_m) for along_m in np.linspace(*ends_m[:, 0], 9)])
+    moves = np.array([_moves(wall, along_m) for along_m in np.linspace(ends_m[0, 0], ends_m[1, 0], 9)])
     sigma_m = float(np.sqrt((moves[:, 2] @ covariance * moves[:, 2]).sum(axis=1).mean()))
     places_m = (ends_m + moves[[0, -1]] @ unknowns) @ rough.axes.rows + rough.axes.origin_m
     return [Mark("lip", "taps", place_m, sigma_m) for place_m in places_m]
