@@ -22,7 +22,7 @@ from skytrail_export.datasets.dataset import Dataset, Label, video_in
 from skytrail_export.datasets.likeness import Kinship
 from skytrail_export.datasets.reading import files_under
 
-_MOST_FRAMES, _MOST_SCENES = 4000, 64
+_MOST_FRAMES, _MOST_SCENES = 3000, 64
 """Neighbouring frames teach the same, and what is kept of each must fit in memory."""
 _IMAGE_FOLDERS = "img1", "img"
 

@@ -8,7 +8,8 @@ from skytrail.arrays import Indices
 from skytrail_export.scene_head import LEAST_WEIGHT
 
 _CELL_UNITS, _WHOLE_UNITS, _HIDDEN_UNITS = 64, 16, 64
-_BATCH, _PASSES, _FEWEST_STEPS, _MOST_STEPS = 48, 15, 100, 900
+_BATCH, _PASSES, _FEWEST_STEPS, _MOST_STEPS = 48, 15, 100, 700
+_DIRECTIONS, _SAMPLED_FRAMES = 128, 128
 _RATE, _DECAY, _SMOOTHING = 0.004, 0.05, 0.02
 
 
@@ -41,11 +42,9 @@ def fit_head(features: Tensor, scenes: Indices, rows: Indices, count: int, seed:
     """On those `rows`, with each of the `count` scenes shown as often as any other."""
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
-    head = SceneHead(features.shape[2] - 1, count)
-    sample = features[rng.choice(rows, 4 * _BATCH)].float()
-    mean, deviation = sample.mean((0, 1)), sample.std((0, 1))
-    deviation += 0.1 * deviation.mean() + 1e-6
-    mean[-1], deviation[-1] = 0, 1
+    basis, offset = _main_directions(features[rng.choice(rows, _SAMPLED_FRAMES)].float().flatten(0, 1))
+    reduced = torch.cat([torch.matmul(some.float(), basis).add_(offset) for some in features.split(_BATCH)])
+    head = SceneHead(_DIRECTIONS, count)
     steps = min(max(_PASSES * len(rows) // _BATCH, _FEWEST_STEPS), _MOST_STEPS)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, steps, pct_start=0.1)
@@ -53,7 +52,7 @@ def fit_head(features: Tensor, scenes: Indices, rows: Indices, count: int, seed:
     for batch in rng.choice(rows, (steps, _BATCH), p=shares / shares.sum()):
         # Neighbouring cells say much the same, and leaving half out is both quicker and a fresh view.
         cells = np.append(rng.permutation(features.shape[1] - 1)[::2], -1)
-        shown = features[batch[:, None], cells].float().sub_(mean).div_(deviation)
+        shown = reduced[batch[:, None], cells]
         loss = nn.functional.cross_entropy(
             head(shown), torch.from_numpy(scenes[batch]), label_smoothing=_SMOOTHING
         )
@@ -63,6 +62,21 @@ def fit_head(features: Tensor, scenes: Indices, rows: Indices, count: int, seed:
         schedule.step()
     with torch.no_grad():
         for layer in (head.cell, head.whole):
-            layer.weight /= deviation[:-1]
-            layer.bias -= layer.weight @ mean[:-1]
+            layer.bias += layer.weight @ offset[:-1]
+            layer.weight = nn.Parameter(layer.weight @ basis[:-1, :-1].T)
     return head.eval()
+
+
+def _main_directions(sample: Tensor) -> tuple[Tensor, Tensor]:
+    """The affine map to the channels' principal components, which passes the score on as it is.
+
+    Training on those is several times quicker, and the map is then folded into the first layers.
+    """
+    channels = sample[:, :-1]
+    mean, deviation = channels.mean(0), channels.std(0)
+    deviation += 0.1 * deviation.mean() + 1e-6
+    variances, directions = torch.linalg.eigh(((channels - mean) / deviation).T.cov())
+    scale = deviation[:, None] * (variances[-_DIRECTIONS:].mean().sqrt() + 1e-6)
+    basis = torch.zeros(sample.shape[1], _DIRECTIONS + 1)
+    basis[:-1, :-1][:, -len(variances) :], basis[-1, -1] = directions[:, -_DIRECTIONS:] / scale, 1
+    return basis, -mean @ basis[:-1]

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail_hil.pool import figure
@@ -65,7 +66,7 @@ def _boxes(joints: Floats) -> Floats:
     return np.concatenate([low, high - low], axis=-1)
 
 
-def _is_behind(joints: Floats, officials: Floats, their_boxes: Floats) -> Floats:
+def _is_behind(joints: Floats, officials: Floats, their_boxes: Floats) -> NDArray[np.bool_]:
     hidden = np.zeros(joints.shape[:3], bool)
     for box, range_m in zip(their_boxes.swapaxes(0, 1), officials[:, :, figure.PELVIS, 3].T, strict=True):
         offsets = joints[..., :2] - box[:, None, None, :2]
@@ -90,7 +91,7 @@ def _detected(boxes: Floats, visible: Floats, error: Floats, fps: float, rng: np
     is_kept = (scores > rng.uniform(_LEAST_SCORE, 0.4, scores.shape)) & (
         np.minimum(sizes, boxes[..., 2:]) > 2
     ).all(axis=-1)
-    return _rows(np.dstack([corners, sizes, scores]))[is_kept.ravel()]
+    return np.asarray(_rows(np.dstack([corners, sizes, scores]))[is_kept.ravel()])
 
 
 def _lasting(shape: tuple[int, ...], fps: float, rng: np.random.Generator) -> Floats:

@@ -155,7 +155,7 @@ def _portion(capsules: Floats, side: int) -> Floats:
     cut = capsules + along * (capsules[:, ::-1] - capsules)
     cut[..., 3] = np.clip((side * cut[..., 2] + cut[..., 3]) / 2 + 1e-4, 1e-4, cut[..., 3])
     cut[..., 2] = side * np.maximum(side * cut[..., 2], cut[..., 3])
-    return cut
+    return np.asarray(cut)
 
 
 @compiled

@@ -38,9 +38,8 @@ def colour(
     saturation: tuple[float, float],
     value: tuple[float, float],
 ) -> Floats:
-    return 255 * np.array(
-        colorsys.hsv_to_rgb(*(rng.uniform(*span) for span in (hue, saturation, value)))[::-1]
-    )
+    rgb = colorsys.hsv_to_rgb(*(rng.uniform(*span) for span in (hue, saturation, value)))
+    return np.asarray(255 * np.array(rgb[::-1]))
 
 
 def build_hall(race: Race, rng: np.random.Generator) -> Hall:

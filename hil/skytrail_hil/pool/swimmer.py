@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skytrail.arrays import Floats
 from skytrail_hil.pool import figure
 
-SCENES = ON_BLOCK, DIVING, SWIMMING, TURNING, FINISH = "on-block", "diving", "swimming", "turning", "finish"
+ON_BLOCK, DIVING, SWIMMING, TURNING, FINISH = "on-block", "diving", "swimming", "turning", "finish"
 BLOCK_TOP_M = 0.72
 
 _AFLOAT_M = 0.1

@@ -88,7 +88,7 @@ def test_the_graph_gives_the_heads_own_answer_and_the_same_boxes(family, tmp_pat
 def test_training_reports_on_recordings_that_were_held_out(trained):
     summary = json.loads((trained / "summary.json").read_text())
     assert (summary["scenes"], summary["recordings"], summary["folds"]) == (["diving", "finish"], 2, 2)
-    assert summary["confusion"] == [[8, 0], [0, 8]]
+    assert summary["confusion"] == [[3, 0], [0, 3]]
 
 
 @pytest.mark.parametrize("engine", installed_engines())
