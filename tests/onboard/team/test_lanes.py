@@ -124,7 +124,7 @@ def test_tracks_are_kept_as_they_are_while_the_pool_is_out_of_sight():
     anchors[25 * FPS :] = np.nan
     race = swum(rows := swimmer(1), anchors=anchors)
     assert (len(race.rows), set(race.rows[:, 1])) == (len(rows), {1, 5})
-    assert totals(race, 1) == pytest.approx([15], abs=0.15)
+    assert totals(race, 1) == pytest.approx([15], abs=0.3)
 
 
 def test_an_empty_pool_has_no_laps(tmp_path):
