@@ -55,7 +55,7 @@ def tune_team(
     tuned = _changed(start, {name: float(f"{value:.4g}") for name, value in best.params.items()})
 
     gains = np.subtract(_merits(held_clips, tuned), _merits(held_clips, start))
-    objection = doubt(gains, np.mean(_merits(held, tuned)) - np.mean(_merits(held, start)))
+    objection = doubt(gains, float(np.mean(_merits(held, tuned)) - np.mean(_merits(held, start))))
     scores = _scores(held, {"defaults": start, "tuned": tuned})
     print(f"Held out\n{as_text(scores)}")
     record = {"clip gains": gains.tolist(), **{name: each._asdict() for name, each in scores.items()}}

@@ -51,7 +51,7 @@ class Film:
 
     @property
     def times_s(self) -> Floats:
-        return np.array([each[0] for each in self._seen]) - self._seen[0][0]
+        return np.array([each[0] - self._seen[0][0] for each in self._seen])
 
     @property
     def camera_motions(self) -> Floats:

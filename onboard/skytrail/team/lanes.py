@@ -74,7 +74,8 @@ def swim(rows: Floats, pool: Pool, times_s: Floats, anchors: Floats | None) -> R
         chosen = _swimmer([piece for piece in pieces if piece.lane == lane], sightings, fps)
         rows[chosen, 1], seen = lane, chosen[is_seen[chosen]]
         courses[lane] = Course(times_s[frames[seen] - 1], places.along_m[seen], places.sides_px[seen])
-        wet = seen[_is_in(lane, seen, places, pool) & np.logical_or.accumulate(swims[seen])]
+        is_away = np.logical_or.accumulate(swims[seen] & (pool.from_wall_m(places.along_m[seen]) > _SLACK_M))
+        wet = seen[_is_in(lane, seen, places, pool) & is_away]
         spots.append(np.column_stack([rows[wet, :2], places.along_m[wet].clip(0, pool.length_m)]))
     laps = time_laps(courses, pool.length_m, pool.timing, are_walls_sure=to_first is None)
     return Race(_by_frame(np.vstack([rows[rows[:, 1] > 0], unplaced])), laps, _by_frame(np.vstack(spots)))

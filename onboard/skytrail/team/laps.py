@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail.table import read_table
@@ -149,7 +150,7 @@ def _steadied(values: Floats) -> Floats:
     )
 
 
-def _rests(times_s: Floats, from_wall_m: Floats) -> Floats:
+def _rests(times_s: Floats, from_wall_m: Floats) -> NDArray[np.bool_]:
     """Which sightings end a second without moving."""
     before, half = times_s.searchsorted([times_s - _STILL_S, times_s - _STILL_S / 2])
     moved_m = np.abs(from_wall_m - from_wall_m[[before, half]]).max(axis=0)
@@ -188,9 +189,8 @@ def read_laps(path: Path) -> list[Lap]:
         return []
     table = read_table(path, Lap._fields, words=("since",))
     numbers = table.numbers(*Lap._fields[:-1])
-    table.refuse(
-        np.isnan(np.delete(numbers, Lap._fields.index("split_s"), axis=1)).any(axis=1), "a number is missing"
-    )
+    is_missing = np.isnan(np.delete(numbers, Lap._fields.index("split_s"), axis=1))
+    table.refuse(np.asarray(is_missing.any(axis=1)), "a number is missing")
     return [
         Lap(int(row[0]), int(row[1]), int(row[2]), row[3], row[4], row[5], row[6], since)
         for row, since in zip(numbers.tolist(), table.columns["since"], strict=True)

@@ -40,7 +40,7 @@ class Pool:
 
     def from_wall_m(self, along_m: Floats) -> Floats:
         """From the nearer one, and negative behind it."""
-        return np.minimum(along_m, self.length_m - along_m)
+        return np.asarray(np.minimum(along_m, self.length_m - along_m))
 
 
 class Places(NamedTuple):
