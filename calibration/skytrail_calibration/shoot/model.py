@@ -51,12 +51,6 @@ class Observations:
         tracks = np.broadcast_to(track, len(time_s)).astype(np.int64)
         return cls(time_s, boxes_xywh[:, :2] + size_px / 2, centre_sigma_px(size_px), size_px, tracks)
 
-    def with_those_of(self, other: "Observations") -> "Observations":
-        both = Observations(
-            *(np.concatenate([getattr(x, f.name) for x in (self, other)]) for f in fields(self))
-        )
-        return both[np.argsort(both.time_s, kind="stable")]
-
     def __len__(self) -> int:
         return len(self.time_s)
 
@@ -170,8 +164,6 @@ class View:
     started: Stamp | None = None
     folder: Path | None = None
     """The camera's."""
-    cut: Observations = field(default_factory=Observations.none)
-    """The boxes that the picture's edge cuts, which are not among `observations`."""
     keypoints: Path | None = None
     """The `keypoints.csv` beside the recording."""
 
@@ -208,7 +200,7 @@ class Shoot:
     model: Path | None = None
     """The detector that was asked for, or else the shoot's own. None for the default."""
     is_team: bool = False
-    """Everyone counts, and not one athlete at a time among bystanders."""
+    """Everyone counts, and not one athlete at a time among bystanders. Cut boxes are then kept."""
 
     def first_offset(self, a: View, b: View) -> Offset | None:
         """What to add to a time on `b`'s clock to get the same moment on `a`'s, if anything says."""

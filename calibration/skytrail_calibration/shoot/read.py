@@ -82,7 +82,8 @@ class _Reader:
         if is_team is None:
             is_team = self._shows_team([*filter(None, found.values())], [as_videos(t.clips) for _, t in bare])
         found |= {take: self._view(camera, take, is_team=is_team) for camera, take in bare}
-        views = [_without_cut_boxes(view) for _, take in takes if (view := found[take])]
+        views = [view for _, take in takes if (view := found[take])]
+        views = views if is_team else [_without_cut_boxes(view) for view in views]
         if not views:
             raise SkytrailError(f"no camera of {self._folder} can be used: {'; '.join(self._notes[-3:])}")
         views, clashes = clocks.with_own_clocks(views)
@@ -236,7 +237,7 @@ def _without_cut_boxes(view: View) -> View:
     if flight:
         ranges = [part if part is None else part[whole] for part in (flight.range_m, flight.range_sigma_m)]
         flight = replace(flight, poses=flight.poses[whole], range_m=ranges[0], range_sigma_m=ranges[1])
-    return replace(view, observations=seen[whole], flight=flight, cut=seen[~whole])
+    return replace(view, observations=seen[whole], flight=flight)
 
 
 def _is_pinned(seen: Observations, size: tuple[int, int]) -> NDArray[np.bool_]:

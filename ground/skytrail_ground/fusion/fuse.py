@@ -76,7 +76,7 @@ def _team(shoot: Shoot, rig: Rig) -> Fused:
 def _watches(shoot: Shoot, rig: Rig) -> list[Watch]:
     watches = []
     for view, camera in placed_views(shoot, rig):
-        seen = view.observations.with_those_of(view.cut) if len(view.cut) else view.observations
+        seen = view.observations
         if not (is_box := np.isfinite(seen.size_px).all(axis=1)).all():
             seen = seen[is_box]
         if not view.flight and len(seen) and seen.time_s[0] < seen.time_s[-1]:

@@ -48,6 +48,21 @@ def test_every_pass_is_tracked_and_the_bystander_is_not(day, detector):
     assert detector.looks < 2 * len(rows)
 
 
+def test_a_game_is_told_from_its_video_and_those_who_stand_are_found_too(tmp_path, detector, monkeypatch):
+    def game(image, time_s):
+        figure(image, 160, 150, 24)
+        for lane in range(3):
+            figure(image, 160 + 120 * np.sin(0.6 * time_s + 2 * lane), 25 + 40 * lane, 24)
+
+    whole = RedDetector()
+    whole.input_size = (320, 192)
+    monkeypatch.setattr("skytrail.team.video.whole_frame_detector", lambda *_: whole)
+    film(tmp_path / "north" / "game.mp4", 10, fps=FPS, draw=game)
+    shoot = read_shoot(tmp_path, is_team=None)
+    assert shoot.is_team
+    assert np.unique(shoot.views[0].observations.time_s, return_counts=True)[1].tolist() == [4] * 100
+
+
 def test_quiet_stretches_are_skipped_only_between_close_key_frames(day, tmp_path):
     spans_s = np.array(lively_spans(day)).clip(max=20)
     assert np.diff(spans_s).sum() < 8

@@ -74,12 +74,21 @@ def test_boxes_are_matched_across_views_whatever_their_ids(tmp_path):
         if (seen := view.observations)
     ]
     matches = fuse_shoot(replace(shoot, views=tuple(views)), read_rig(tmp_path / "rig.toml")).matches
-    true = np.concatenate([view.observations.with_those_of(view.cut).track for view in shoot.views])
+    true = np.concatenate([view.observations.track for view in shoot.views])
     ours = np.concatenate([each.athlete for each in matches.values()])
     usual = np.array([np.bincount(ours[true == player]).argmax() for player in range(22)])
     assert sorted(usual) == list(range(1, 23))
     assert (ours == usual[true])[true >= 0].mean() > 0.97
     assert (ours[true < 0] == 0).mean() > 0.85
+
+
+def test_someone_who_is_boxed_twice_is_one_athlete(game, tmp_path):
+    shutil.copytree(game[0], shoot := tmp_path / "shoot")
+    for path in shoot.glob("*/tracks.txt"):
+        rows = np.loadtxt(path, delimiter=",")
+        np.savetxt(path, np.vstack([rows, rows[::3] + 2 * np.eye(10)[2]]), "%g", ",")
+    fuse(shoot, tmp_path / "out", "--sport", "team")
+    assert scored(shoot, tmp_path / "out").scores.mota > 0.97
 
 
 def test_the_ground_is_found_wherever_the_rig_has_it(tmp_path):

@@ -268,6 +268,16 @@ def _trade(spots: Records, starts: Indices, cover: Cover, nodes: Records, member
 
 
 @compiled
+def _drop_doubles(nodes: Records) -> None:
+    """A detector may box someone twice, but two people cannot stand in one place."""
+    for one in range(len(nodes)):
+        for other in range(one):
+            a, b = nodes[one], nodes[other]
+            if (a["x"] - b["x"]) ** 2 + (a["y"] - b["y"]) ** 2 < _HALF_WIDTH_M**2:
+                nodes[one if a["log_odds"] < b["log_odds"] else other]["log_odds"] = -np.inf
+
+
+@compiled
 def _all_peaks(
     spots: Records, all_starts: Indices, cover: Cover, cameras: int, nodes: Records, members: Indices
 ) -> int:
@@ -281,5 +291,6 @@ def _all_peaks(
         for at in range(count, end):
             _weigh(spots, starts, cover, members[at, :cameras], nodes[at])
             nodes[at]["tick"] = tick
+        _drop_doubles(nodes[count:end])
         count = end
     return count
