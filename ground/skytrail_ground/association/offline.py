@@ -41,10 +41,10 @@ def track_offline(
     pictured: Pictured | None = None,
 ) -> Floats:
     """Rows of `gaps.COLUMNS`, in order of frame and id."""
-    forward, backward = (
-        online_pass(detections, settings or TeamSettings(), backwards=way) for way in (False, True)
-    )
-    return link(detections, forward, backward, linking or LinkSettings(), pictured)
+    settings = settings or TeamSettings()
+    linking = linking or LinkSettings(**settings.linking.model_dump(exclude_none=True))
+    forward, backward = (online_pass(detections, settings, backwards=way) for way in (False, True))
+    return link(detections, forward, backward, linking, pictured)
 
 
 def link(

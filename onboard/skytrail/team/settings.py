@@ -42,6 +42,15 @@ class Regime(Table):
     """The regimes that may follow it. Without this, any may."""
 
 
+class Linking(Table):
+    """In place of the offline linking's own values."""
+
+    even_score: Share | None = None
+    """A detection with this score is as likely false as true."""
+    entry_cost: Positive | None = None
+    """To begin or end a track."""
+
+
 class TeamSettings(Table):
     regimes: dict[str, Regime] = Field(
         default={
@@ -105,6 +114,8 @@ class TeamSettings(Table):
     coast_score: Share = 0.28
     """If their score was at least this."""
     forget_s: Positive = 1.4
+
+    linking: Linking = Linking()
 
     @model_validator(mode="after")
     def _successors_exist(self) -> "TeamSettings":

@@ -48,8 +48,10 @@ def load_sport(name_or_path: str | Path | None) -> Sport:
 
 def write_sport(path: Path, sport: Sport, comment: str) -> None:
     values = sport.tracking.model_dump(exclude_none=True)
-    regimes = values.pop("regimes")
+    regimes, linking = values.pop("regimes"), values.pop("linking")
     lines = [f"# {comment}", "version = 1", *_table("tracking", values)]
+    if linking:
+        lines += _table("tracking.linking", linking)
     for name, regime in regimes.items():
         lines += _table(f"tracking.regimes.{_toml(name)}", regime)
     if timing := sport.timing.model_dump(exclude_defaults=True):

@@ -6,7 +6,6 @@ from skytrail.team.settings import TeamSettings
 from skytrail.team.sport import load_sport, write_sport
 from skytrail_hil.pool.boxes import watch
 from skytrail_hil.pool.race import Race
-from skytrail_hil.pool.swimmer import SCENES
 
 REGIME = "version = 1\n[tracking.regimes.a]\nmemory_s = 1\nspeed = 1\nwander = 1\nmorph = 1\n"
 
@@ -21,7 +20,7 @@ def test_a_profile_differs_from_the_defaults_and_can_be_written(name, tmp_path):
 def test_the_swimming_regimes_are_the_scenes_with_the_published_aspect_weights():
     regimes = load_sport("swimming").tracking.regimes
     assert {name: each.aspect_weight for name, each in regimes.items()} == dict(
-        zip(SCENES, (41, 41, 1, 1, 1), strict=True)
+        zip(("on-block", "diving", "swimming", "turning", "finish"), (41, 41, 1, 1, 1), strict=True)
     )
     assert load_sport("swimming").tracking.in_reverse().regimes["diving"].then == ["on-block", "diving"]
 
