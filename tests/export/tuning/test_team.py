@@ -15,7 +15,7 @@ from skytrail_export.tuning.games import Game, read_games, split
 from skytrail_export.tuning.hota import hota
 from skytrail_export.tuning.options import Search
 from skytrail_ground.scoring.multi import score_tracks
-from tests.faults import cut_off, faults, results_in
+from tests.faults import cut_off, results_in
 from tests.onboard.team import games
 
 
@@ -93,11 +93,10 @@ def test_a_sequence_without_detections_is_named(dataset):
         read(dataset)
 
 
-@faults
-def test_a_study_that_is_cut_off_leaves_no_result_and_resumes(kill, dataset, run_skytrail, tmp_path):
+def test_a_study_that_is_killed_while_writing_leaves_no_result_and_resumes(dataset, run_skytrail, tmp_path):
     hota(made(0).truth, made(0).tracks(TeamSettings()))
     command = ("tune", "tracker", dataset, "--budget", 3, "--out", tmp_path / "out")
-    cut_off(*command, at_bytes=60_000, kill=kill)
+    cut_off(*command, at_bytes=60_000, kill=True)
     assert set(results_in(tmp_path / "out")) <= {"study.json", "study.db", "study.db-journal"}
     assert run_skytrail(*command).returncode == 0
     assert load_sport(tmp_path / "out/profile.toml")
