@@ -44,7 +44,9 @@ def main():
         print(f"{name}: {sum(right)} right, {len(right) - sum(right)} wrong")
     spins = [(true["spin_deg"], row) for true, row in pairs if row.get("spin_deg")]
     if spins:
-        off = np.array([abs(signed(row, "spin_deg") - true_deg) for true_deg, row in spins])
+        off = np.abs(
+            [signed(row, "spin_deg") - (true if row["spin_to"] else abs(true)) for true, row in spins]
+        )
         honest = np.mean(off < 2 * np.array([float(row["sigma_spin_deg"]) for _, row in spins]))
         print(
             f"{len(off)} spins: mean {off.mean():.0f}, worst {off.max():.0f} deg, {honest:.0%} within 2 sigma"

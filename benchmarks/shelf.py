@@ -156,13 +156,13 @@ def main():
         shoot, fused = Path(name, "shoot"), Path(name, "fused")
         write_shoot(data, shoot, repeats)
         command = [Path(sys.executable).with_name("skytrail"), "fuse", shoot, "--rig", shoot / "rig.toml"]
-        for option in (["--no-poses"], ["--overwrite"]):
+        for title, option in (("without", "--no-poses"), ("with", "--overwrite")):
             child = subprocess.Popen(
-                [*command, "--sport", "team", "--out", fused, *option], stdout=subprocess.DEVNULL
+                [*command, "--sport", "team", "--out", fused, option], stdout=subprocess.DEVNULL
             )
             _, status, used = os.wait4(child.pid, 0)
             assert not status
-            print(f"fuse {option[0]}: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1e3:.0f} MB")
+            print(f"{title} joints: {used.ru_utime + used.ru_stime:.1f} s, {used.ru_maxrss / 1e3:.0f} MB")
         for title, value in scores(data, fused).items():
             print(f"{title:18} {value:.4g}")
 

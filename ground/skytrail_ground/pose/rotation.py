@@ -21,8 +21,9 @@ _AXIS_S, _HEADING_S = 0.04, 0.1
 _OFF_AXIS_DEG, _FASTEST_FLIP_DEG_S = 35.0, 1000.0
 _UPRIGHT_DEG, _LEANING_DEG, _INVERTED_DEG = 60.0, 70.0, 125.0
 _MOST_SPIN_DEG, _SPIN_STEP_DEG, _FASTEST_SPIN_DEG_S = 2340.0, 15.0, 1400.0
-_LEAST_FIT, _LEAST_LEAD, _RIVAL_DEG = 0.6, 0.12, 150.0
-_LEAST_SIGMA_DEG, _WORST_SIGMA_DEG = 8.0, 35.0
+_LEAST_FIT, _RIVAL_DEG, _RIVALS_MISFIT = 0.6, 150.0, 1.4
+"""Any spin this far from the best must fit this many times as badly."""
+_LEAST_SIGMA_DEG, _WORST_SIGMA_DEG = 8.0, 50.0
 _WIDTH = 0.35
 """Of the body, in legs."""
 
@@ -143,7 +144,7 @@ def _spin(facing: _Complex, doubled: _Complex, progress: Floats) -> tuple[float,
     fits = (once[..., None] * starts + twice[..., None] * starts**2).real / weights.sum()
     total, profile, start = np.unravel_index(fits.argmax(), fits.shape)
     rival = fits[np.abs(totals_deg - totals_deg[total]) > _RIVAL_DEG].max(initial=-1)
-    if fits.max() < _LEAST_FIT or fits.max() - rival < _LEAST_LEAD:
+    if fits.max() < _LEAST_FIT or 1 - rival < _RIVALS_MISFIT * (1 - fits.max()):
         return None
     undone = undo[total, profile] * starts[start]
     left_over = facing * undone + np.sqrt(doubled * undone**2 * np.abs(doubled))

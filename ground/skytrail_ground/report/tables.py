@@ -89,7 +89,11 @@ def headline(view: RunView) -> dict[str, Cell | None]:
 
 
 def run_tables(view: RunView) -> list[Table]:
-    return [table for table in (_hits(view), _splits(view), _sectors(view), _turns(view)) if table.rows]
+    return [
+        table
+        for table in (_hits(view), _rotations(view), _splits(view), _sectors(view), _turns(view))
+        if table.rows
+    ]
 
 
 def _hits(view: RunView) -> Table:
@@ -102,22 +106,34 @@ def _hits(view: RunView) -> Table:
                 "Air time, s": _cell(hit.air_time_s, 2),
                 "Travel, m": _cell(hit.travel_m, 1),
                 "Take-off, km/h": _cell(hit.take_off_m_s, 1, KM_H),
-                "Trick": _trick(hit),
-                "Spin, °": _cell(hit.spin_deg, 0),
-                "Flips": None if hit.flips is None else Cell(str(hit.flips)),
                 "Seen": Cell(f"{hit.seen:.0%}"),
             },
             hit.apex_s - view.result.run.start_s,
         )
         for hit in view.result.hits
     ]
-    caption = "Of the middle of the body, from the arc that fits its flight."
-    if any(hit.spin_deg for hit in view.result.hits):
-        caption += (
-            " Spin is about the body's long axis, from the joints. The trick is its nearest 180 once the"
-            " slant of take-off and landing is allowed for, so a straight air is a 180."
+    return Table("Hits", rows, "Of the middle of the body, from the arc that fits its flight.")
+
+
+def _rotations(view: RunView) -> Table:
+    rows = [
+        Row(
+            {
+                "Hit": Cell(str(hit.number), kind="name"),
+                "Trick": _trick(hit),
+                "Spin, °": _cell(hit.spin_deg, 0),
+                "Flips": None if hit.flips is None else Cell(str(hit.flips)),
+            },
+            hit.apex_s - view.result.run.start_s,
         )
-    return Table("Hits", rows, caption)
+        for hit in view.result.hits
+    ]
+    caption = (
+        "Spin is about the body's long axis, from the joints. The trick is its nearest 180 once the slant of "
+        "take-off and landing is allowed for, so a straight air is a 180."
+    )
+    is_known = any(hit.spin_deg or hit.flips is not None for hit in view.result.hits)
+    return Table("Rotations", rows if is_known else [], caption)
 
 
 def _trick(hit: Hit) -> Cell | None:

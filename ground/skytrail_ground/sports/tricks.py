@@ -24,12 +24,12 @@ def with_rotations(hit: Hit, joints: Joints, from_rig: Floats) -> Hit:
     arc_deg = math.degrees(math.atan2(np.linalg.norm(across), rising @ falling))
     counted_deg = turned.spin_deg + math.copysign(_HALF_TURN_DEG - arc_deg, across @ from_rig @ turned.axis)
     trick_deg = _HALF_TURN_DEG * round(counted_deg / _HALF_TURN_DEG)
-    is_clear = abs(counted_deg - trick_deg) < min(_ASKEW_DEG, _HALF_TURN_DEG - 4 * turned.sigma_deg)
-    side = "left" if turned.spin_deg > 0 else "right"
+    is_clear = abs(counted_deg - trick_deg) < min(_ASKEW_DEG, _HALF_TURN_DEG - 3 * turned.sigma_deg)
+    has_side = abs(turned.spin_deg) > 2 * turned.sigma_deg or (is_clear and trick_deg * turned.spin_deg > 0)
     return replace(
         hit,
         spin_deg=Measure(abs(turned.spin_deg), turned.sigma_deg),
-        spin_to=side if abs(turned.spin_deg) > 2 * turned.sigma_deg else None,
+        spin_to=("left" if turned.spin_deg > 0 else "right") if has_side else None,
         trick_deg=abs(trick_deg) if is_clear else None,
         flips=turned.flips,
     )

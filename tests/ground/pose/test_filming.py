@@ -17,7 +17,7 @@ from skytrail_hil.render import Renderer
 from skytrail_hil.world import Pose
 from tests.ground.sports.lines import athlete, fused_of, survey, world_of
 
-LENS, FPS, FRAMES = Camera.from_fov(640, 384, math.radians(36)), 30, 76
+LENS, FPS, FRAMES = Camera.from_fov(960, 576, math.radians(36)), 30, 76
 
 
 @pytest.fixture(scope="module")
@@ -28,15 +28,15 @@ def filmed(tmp_path_factory):
     aim_m = world.athlete(hit.take_off_s + hit.air_time_s / 2).centre_ned_m + np.array([0, 0, 2.5])
     down_m, across_m = (marks[name] - marks["lip-right-1"] for name in ("lip-right-3", "lip-left-1"))
     cameras, views = {}, []
-    for name, along, late_s in (("upper", -0.1, 0.3), ("lower", 0.15, 0.31)):
-        pose = Pose.looking_at(aim_m + 1.1 * across_m + along * down_m - (0, 0, 12), aim_m)
+    for name, across, along, late_s in (("upper", 1.1, 0.12, 0.3), ("lower", -0.1, 0.22, 0.31)):
+        pose = Pose.looking_at(aim_m + across * across_m + along * down_m - (0, 0, 14), aim_m)
         renderer, start_s = Renderer(world, LENS, 0), hit.take_off_s - late_s
         with closing(VideoFile(path := folder / f"{name}.mp4", FPS)) as video:
             for own_s in np.arange(FRAMES) / FPS:
                 video.add(renderer.frame(start_s + own_s, pose), own_s)
         cameras[name] = RigCamera(name, LENS, *(ENU_FROM_NED @ part for part in pose), Clock(start_s))
         videos = (Video(path, 0, FRAMES / FPS, FPS),)
-        views.append(View(name, name, (640, 384), LENS, Observations.none(), videos=videos))
+        views.append(View(name, name, (LENS.width, LENS.height), LENS, Observations.none(), videos=videos))
     fused = replace(fused_of(athlete(world, 0.05), marks=survey(world), shoot=folder), rig=Rig(cameras))
     return fused, Shoot(folder, tuple(views)), hit
 
