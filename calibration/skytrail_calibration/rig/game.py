@@ -150,9 +150,10 @@ def _fine_clock(known: _Feet, other: _Feet, offset_s: float) -> Clock | None:
     end_s = min(known.time_s[-1] - offset_s, other.time_s[-1])
     edges_s = np.linspace(start_s, end_s, max(round((end_s - start_s) / _PART_S), 1) + 1)
     parts = []
-    for part_s in np.column_stack([edges_s[:-1], edges_s[1:]]):
+    for part in range(len(edges_s) - 1):
+        part_s: Floats = edges_s[part : part + 2]
         ours = _Feet(*(column[slice(*known.time_s.searchsorted(part_s + offset_s))] for column in known))
-        rows = np.arange(*other.time_s.searchsorted(part_s))
+        rows = np.arange(*other.time_s.searchsorted(part_s).tolist())
         rows = rows[:: len(rows) // _PART_VOTERS + 1]
         if len(rows) and len(ours.time_s):
             shift_s, weight = _best_shift(ours, _Feet(other.time_s[rows] + offset_s, other.place_m[rows]))

@@ -77,7 +77,7 @@ def _watches(shoot: Shoot, rig: Rig) -> list[Watch]:
     watches = []
     for view, camera in placed_views(shoot, rig):
         seen = view.observations
-        if not (is_box := np.isfinite(seen.size_px).all(axis=1)).all():
+        if not (is_box := np.isfinite(seen.size_px.sum(axis=1))).all():
             seen = seen[is_box]
         if not view.flight and len(seen) and seen.time_s[0] < seen.time_s[-1]:
             watches.append(Watch(camera, seen))

@@ -39,8 +39,9 @@ class Trajectory:
     @classmethod
     def joined(cls, parts: Sequence["Trajectory"]) -> "Trajectory":
         """One after the other, from at least one part."""
-        names = parts[0]._columns()
-        return replace(parts[0], **{n: np.concatenate([getattr(part, n) for part in parts]) for n in names})
+        columns = parts[0]._columns()
+        columns |= {name: np.concatenate([getattr(part, name) for part in parts]) for name in columns}
+        return replace(parts[0], **columns)
 
     def _columns(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}

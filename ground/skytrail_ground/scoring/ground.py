@@ -32,7 +32,7 @@ def read_places(path: Path) -> Floats:
     names = ("time_s", "id", "x_m", "y_m")
     table = read_table(path, names)
     rows, is_first = table.numbers(*names), np.zeros(len(table.lines), bool)
-    table.refuse(np.isnan(rows).any(axis=1), "a value is missing")
+    table.refuse(np.isnan(rows.sum(axis=1)), "a value is missing")
     is_first[np.unique(rows[:, 0] + 1j * rows[:, 1], return_index=True)[1]] = True
     table.refuse(~is_first, "this id is at this time twice")
     return rows

@@ -57,10 +57,10 @@ def track_team(watches: Sequence[Watch]) -> Team:
 
 def _linked(scene: Scene, every_s: Floats) -> tuple[Knots, Pull, float]:
     """Where the map leaves much doubt, or paths often end, it is made again with their help."""
-    paths, tick_s = None, float(np.diff(every_s).min(initial=1.0))
+    earlier, tick_s = None, float(np.diff(every_s).min(initial=1.0))
     for _ in range(_MOST_MAPS):
-        nodes, time_s = map(np.concatenate, zip(*_nodes(scene, every_s, paths, tick_s), strict=True))
-        paths = link(nodes, time_s, tick_s, paths)
+        nodes, time_s = map(np.concatenate, zip(*_nodes(scene, every_s, earlier, tick_s), strict=True))
+        earlier = paths = link(nodes, time_s, tick_s, earlier)
         if not (paths.athlete >= 0).any():
             raise SkytrailError("nobody could be placed on the ground; check that the rig is this shoot's")
         doubtful, ending = nodes["log_odds"][paths.athlete >= 0] < _SURE, np.isinf(paths.steps[0][:, -1])
