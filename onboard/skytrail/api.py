@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,8 +38,7 @@ def track_video(
     of its good frames.
     """
     with open_source(source, fps=fps) as frames:
-        for step in load_and_follow(frames, pick, model, engine, profile):
-            yield step.target
+        yield from map(attrgetter("target"), load_and_follow(frames, pick, model, engine, profile))
 
 
 def load_and_follow(

@@ -71,8 +71,7 @@ class Source:
 
     def __iter__(self) -> Iterator[Frame]:
         with suppress(EndOfVideo):
-            while frame := self.read():
-                yield frame
+            yield from iter(self.read, None)
 
     def close(self) -> None:
         with self._changed:

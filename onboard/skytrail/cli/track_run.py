@@ -34,6 +34,7 @@ def record_run(source: Source, steps: Iterator[Step], out: Path, *, video: bool,
             with _writer(source, out, summary, video=video) as write:
                 for step in steps:
                     write(step)
+                    del step  # The decoder can then reuse its picture, which is 25 MB at 4K.
                     if signals:
                         break
             if signals and not source.live:  # A camera has no other end.

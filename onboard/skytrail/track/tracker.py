@@ -41,7 +41,8 @@ class Tracker:
         self, detector: Detector, pick: Box | Point | None = None, settings: TrackerSettings | None = None
     ) -> None:
         self._eye, self._settings = Eye(detector), settings or TrackerSettings()
-        self._previous: Frame | None = None
+        self._previous: tuple[float, tuple[int, ...]] | None = None
+        """The last frame's time and shape. Its picture is let go."""
         self._overview: Compensator | None = None
         self._steps = 0
         self.choose(pick)
@@ -92,14 +93,15 @@ class Tracker:
         return Target(frame.number, frame.time_s, state, box, confidence, neighbours, homography)
 
     def _scene(self, frame: Frame, telemetry: Floats | None) -> Scene:
-        if self._is_choosing and self._pick and self._previous and frame.time_s < self._previous.time_s:
+        if self._is_choosing and self._pick and self._previous and frame.time_s < self._previous[0]:
             self._previous = self._overview = None
-        image, previous = frame.image, self._previous or frame
+        image = frame.image
+        before_s, shape = self._previous or (frame.time_s, image.shape)
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
             raise SkytrailError(f"frame {frame.number} is not a height x width x 3 array of uint8")
-        if image.shape != previous.image.shape:
+        if image.shape != shape:
             raise SkytrailError(f"the picture changes size at frame {frame.number}")
-        if not 0 <= frame.time_s - previous.time_s < math.inf:
+        if not 0 <= frame.time_s - before_s < math.inf:
             raise SkytrailError(
                 f"the time of frame {frame.number}, {frame.time_s} s, does not follow the last"
             )
@@ -109,12 +111,12 @@ class Tracker:
                 raise SkytrailError(f"the camera's motion at frame {frame.number} is not a 3 x 3 homography")
             if not (np.isfinite(telemetry).all() and telemetry[2].any()):
                 telemetry = None
-        self._previous, image = frame, np.ascontiguousarray(image)
+        self._previous, image = (frame.time_s, shape), np.ascontiguousarray(image)
         self._steps += 1
         self._overview = self._overview or Compensator((image.shape[1], image.shape[0]))
         athlete = self._lock.motion.box if self._lock and self._unseen_s < LONGEST_COAST_S else None
         camera = self._overview.step(image, athlete, telemetry)
-        dt_s = max(frame.time_s - previous.time_s, 1e-4)
+        dt_s = max(frame.time_s - before_s, 1e-4)
         return Scene(image, dt_s, camera, self._overview, self._people, self._eye, self._steps)
 
     def _choose(self, scene: Scene) -> None:
