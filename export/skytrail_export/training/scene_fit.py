@@ -34,7 +34,7 @@ class SceneHead(nn.Module):
 
     @torch.no_grad()
     def guesses(self, features: Tensor, rows: Indices) -> Indices:
-        batches = torch.from_numpy(rows).split(_BATCH)
+        batches = torch.split(torch.from_numpy(rows), _BATCH)
         return torch.cat([self(features[batch].float()).argmax(1) for batch in batches]).numpy()
 
 
@@ -43,7 +43,7 @@ def fit_head(features: Tensor, scenes: Indices, rows: Indices, count: int, seed:
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     basis, offset = _main_directions(features[rng.choice(rows, _SAMPLED_FRAMES)].float().flatten(0, 1))
-    reduced = torch.cat([torch.matmul(some.float(), basis).add_(offset) for some in features.split(_BATCH)])
+    reduced = torch.cat([some.float() @ basis + offset for some in torch.split(features, _BATCH)])
     head = SceneHead(_DIRECTIONS, count)
     steps = min(max(_PASSES * len(rows) // _BATCH, _FEWEST_STEPS), _MOST_STEPS)
     optimiser = torch.optim.AdamW(head.parameters(), weight_decay=_DECAY, fused=True)
@@ -62,7 +62,7 @@ def fit_head(features: Tensor, scenes: Indices, rows: Indices, count: int, seed:
         schedule.step()
     with torch.no_grad():
         for layer in (head.cell, head.whole):
-            layer.bias += layer.weight @ offset[:-1]
+            layer.bias.add_(layer.weight @ offset[:-1])
             layer.weight = nn.Parameter(layer.weight @ basis[:-1, :-1].T)
     return head.eval()
 

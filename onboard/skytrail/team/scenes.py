@@ -43,7 +43,7 @@ class Scenes:
         expected = (self._belief - flows.sum(axis=1)).clip(0) + flows.sum(axis=0)
         belief = expected * np.fmax(self.probabilities, _LEAST_PROBABILITY) ** min(passed_s / _OPINION_S, 1)
         self._belief = belief / belief.sum()
-        return self.names[self._belief.argmax()]
+        return self.names[int(self._belief.argmax())]
 
 
 def scenes_of(detector: EngineDetector, model: Path) -> Scenes | None:
