@@ -101,7 +101,7 @@ def read_table(
     if not (rows.lines or may_be_empty):
         raise SkytrailError(f"{path} has a header but no rows")
     _check_decimal_marks(path, wanted, layout.separator)
-    values = {column.name: np.concatenate(column.batches or [[]]) for column in wanted}
+    values = {column.name: np.concatenate(column.batches or [np.empty(0)]) for column in wanted}
     return Table(path, values, np.array(rows.lines), rows.empty_line)
 
 
