@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo lint test
+.PHONY: setup demo lint test bench
 
 setup: .venv/.installed
 
@@ -27,3 +27,13 @@ lint: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+# aniposelib needs OpenCV's contrib build, which clashes with ours, and its chessboards fail on OpenCV 5.
+.venv/.peers: .venv/.installed
+	$(BIN)/pip install --quiet trackers
+	$(PYTHON) -m venv .venv/anipose
+	.venv/anipose/bin/pip install --quiet aniposelib 'opencv-contrib-python<5'
+	touch $@
+
+bench: .venv/.peers
+	@$(BIN)/python benchmarks/bench.py $(ONLY)
