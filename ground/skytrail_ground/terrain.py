@@ -41,15 +41,17 @@ def terrain(
     if cell_m is not None and not 0.25 <= cell_m <= 100:
         raise SkytrailError(f"--cell-m must be from 0.25 to 100, not {cell_m:g}")
 
-    from skytrail.preflight.place import corridor_cover
     from skytrail.site.geotiff import read_geotiff
-    from skytrail.site.site import Site
     from skytrail.site.terrain import write_terrain
-    from skytrail.site.zone_files import read_zones
 
-    zones = read_zones(corridor, buffer_m=0) if corridor else None
-    if zones and zones.corridor is None:
-        raise SkytrailError(f"{corridor} has only keep-out zones, and no corridor")
+    zones = None
+    if corridor:  # These bring in Numba, which would double the time for a small file.
+        from skytrail.preflight.place import corridor_cover
+        from skytrail.site.site import Site
+        from skytrail.site.zone_files import read_zones
+
+        if (zones := read_zones(corridor, buffer_m=0)).corridor is None:
+            raise SkytrailError(f"{corridor} has only keep-out zones, and no corridor")
     model = read_geotiff(
         geotiff, around=zones.corridor if zones else None, cell_m=cell_m, unit=unit.value if unit else None
     )

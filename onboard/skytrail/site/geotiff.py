@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,11 @@ from numpy.typing import NDArray
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError, needs_extra
 from skytrail.geometry.geodesy import EQUATOR_M, LocalFrame
+from skytrail.site.grids import bilinear, places_of
 from skytrail.site.terrain import MAX_NODES, Terrain
-from skytrail.site.zones import Zone
+
+if TYPE_CHECKING:
+    from skytrail.site.zones import Zone
 
 with needs_extra("ground"):
     import pyproj
@@ -46,7 +50,7 @@ _Pair = NDArray[np.int_]
 def read_geotiff(
     path: Path,
     *,
-    around: Zone | None = None,
+    around: "Zone | None" = None,
     cell_m: float | None = None,
     unit: str | None = None,
 ) -> Terrain:
@@ -69,7 +73,7 @@ def read_geotiff(
 
 
 class _Source:
-    """A raster's heights in metres. Pixels are (column, row), whole at the centres of its cells."""
+    """A raster's heights in metres. Pixels are (row, column), whole at the centres of its cells."""
 
     def __init__(self, dataset: Any, unit: str | None) -> None:
         if dataset.crs is None or dataset.transform.is_identity:
@@ -80,15 +84,15 @@ class _Source:
         self._dataset = dataset
         self._metres = METRES_IN[unit] if unit else _metres_in_unit(dataset, crs)
         self._to_map = _to_map(crs)
-        self._map_from_pixels = np.reshape(dataset.transform, (3, 3)) @ [[1, 0, 0.5], [0, 1, 0.5], [0, 0, 1]]
-        self.size = np.array([dataset.width, dataset.height])
+        self._map_from_pixels = np.reshape(dataset.transform, (3, 3)) @ [[0, 1, 0.5], [1, 0, 0.5], [0, 0, 1]]
+        self.size = np.array(dataset.shape)
 
     def geodetic(self, pixels: Floats) -> Floats:
-        x, y = self._map_from_pixels[:2, :2] @ pixels.T + self._map_from_pixels[:2, 2:]
+        x, y = np.moveaxis(pixels @ self._map_from_pixels[:2, :2].T + self._map_from_pixels[:2, 2], -1, 0)
         longitude, latitude = self._to_map.transform(x, y, direction="INVERSE")
         if not (np.abs(latitude) <= 90).all():
             raise SkytrailError("its coordinates do not fit its coordinate system")
-        return np.column_stack([latitude, longitude, np.zeros(len(pixels))])
+        return np.stack([latitude, longitude, np.zeros_like(latitude)], axis=-1)
 
     def pixels(self, geodetic: Floats) -> Floats:
         on_map = np.stack(self._to_map.transform(geodetic[..., 1], geodetic[..., 0]), axis=-1)
@@ -98,26 +102,22 @@ class _Source:
         return pixels
 
     def heights_m(self, pixels: Floats) -> Floats:
-        """Bilinear, so unknown wherever one of the four cells around is."""
-        found = np.full(pixels.shape[:-1], np.nan)
-        inside = ((pixels >= 0) & (pixels <= self.size - 1)).all(axis=-1)
-        if inside.any():
-            corners = np.minimum(pixels[inside].astype(int), self.size - 2)
-            first = corners.min(axis=0)
-            cells = self.read(first, corners.max(axis=0) + 2)
-            (column, row), (across, down) = (corners - first).T, (pixels[inside] - corners).T
-            upper = cells[row, column] * (1 - across) + cells[row, column + 1] * across
-            lower = cells[row + 1, column] * (1 - across) + cells[row + 1, column + 1] * across
-            found[inside] = upper * (1 - down) + lower * down
-        return found
+        """At (2, ...)."""
+        flat = pixels.reshape(2, -1)
+        first = np.nan_to_num(np.fmin.reduce(flat, axis=1)).clip(0, self.size - 2).astype(int)
+        end = np.nan_to_num(np.fmax.reduce(flat, axis=1) + 2).clip(first + 2, self.size).astype(int)
+        return bilinear(self.read(first, end), pixels - first.reshape(2, *[1] * (pixels.ndim - 1)))
 
     def read(self, first: _Pair, end: _Pair) -> Floats:
-        raw = self._dataset.read(1, window=Window(*first, *(end - first)), masked=True)
+        raw = self._dataset.read(1, window=Window(*first[::-1], *(end - first)[::-1]), masked=True)
         with np.errstate(over="ignore", invalid="ignore"):
-            heights_m = raw.astype(float).filled(np.nan) * self._dataset.scales[0]
-            heights_m = (heights_m + self._dataset.offsets[0]) * self._metres
+            heights_m = (
+                raw.data.astype(float) * self._dataset.scales[0] + self._dataset.offsets[0]
+            ) * self._metres
+            heights_m = heights_m.astype(np.float32)
         # Voids are often -9999, -32768 or the largest float without being declared.
-        heights_m[(heights_m < _HEIGHTS_ON_EARTH_M[0]) | (heights_m > _HEIGHTS_ON_EARTH_M[1])] = np.nan
+        lowest_m, highest_m = _HEIGHTS_ON_EARTH_M
+        heights_m[raw.mask | (heights_m < lowest_m) | (heights_m > highest_m)] = np.nan
         return np.asarray(heights_m)
 
 
@@ -151,7 +151,7 @@ def _metres_in_unit(dataset: Any, crs: pyproj.CRS) -> float:
     return 1.0
 
 
-def _resampled(source: _Source, around: Zone | None, cell_m: float | None) -> Terrain:
+def _resampled(source: _Source, around: "Zone | None", cell_m: float | None) -> Terrain:
     if source.size.min() < 2:
         raise SkytrailError("it is less than two cells across")
     frame, south_west_m, north_east_m = _extent(source, around)
@@ -160,11 +160,11 @@ def _resampled(source: _Source, around: Zone | None, cell_m: float | None) -> Te
     shape = np.ceil((north_east_m - south_west_m) / cell_m).astype(int) + 1
     heights_m = _empty_grid(int(shape[0]), int(shape[1]), cell_m, source_cell_m)
     side = int(np.clip(_TILE * source_cell_m / cell_m, 1, _TILE))
-    for first, end in _tiles(np.zeros(2, int), shape, side):
-        nodes_m = np.moveaxis(np.mgrid[first[0] : end[0], first[1] : end[1]], 0, -1) * cell_m + south_west_m
-        heights_m[first[0] : end[0], first[1] : end[1]] = source.heights_m(_pixels(source, frame, nodes_m))
     south_m, west_m = south_west_m.tolist()
     terrain = Terrain(frame, heights_m, south_m, west_m, cell_m)
+    for first, end in _tiles(np.zeros(2, int), shape, side):
+        pixels = places_of(partial(_pixels, source, terrain), first, end)
+        heights_m[first[0] : end[0], first[1] : end[1]] = source.heights_m(pixels)
     heights_m += _lift_m(source, terrain)
     if np.isnan(heights_m).all():
         raise SkytrailError(f"it has no heights {f'near {around.name!r}' if around else 'on Earth'}")
@@ -176,31 +176,34 @@ def _tiles(first: _Pair, end: _Pair, side: int) -> Iterator[tuple[_Pair, _Pair]]
         yield np.array(corner), np.minimum(np.add(corner, side), end)
 
 
-def _pixels(source: _Source, frame: LocalFrame, north_east_m: Floats) -> Floats:
-    return source.pixels(frame.geodetic(np.insert(north_east_m, 2, 0, axis=-1)))
+def _pixels(source: _Source, terrain: Terrain, nodes: Floats) -> Floats:
+    north_east_m = nodes * terrain.cell_m + (terrain.south_m, terrain.west_m)
+    return source.pixels(terrain.frame.geodetic(np.insert(north_east_m, 2, 0, axis=-1)))
+
+
+def _nodes(source: _Source, terrain: Terrain, pixels: Floats) -> Floats:
+    north_east_m = terrain.frame.ned(source.geodetic(pixels))[..., :2]
+    return (north_east_m - (terrain.south_m, terrain.west_m)) / terrain.cell_m
 
 
 def _lift_m(source: _Source, terrain: Terrain) -> Floats:
     """What to add to each node so that no crest, and no void, of the source slips between the nodes."""
-    ground, lift_m = terrain.in_frame(terrain.frame), np.zeros_like(terrain.heights_m)
-    south_west_m, last_node = np.array([terrain.south_m, terrain.west_m]), np.array(lift_m.shape) - 1
-    covered = _pixels(source, terrain.frame, south_west_m + _SPREAD * last_node * terrain.cell_m)
+    lift_m, last_node = np.zeros(terrain.heights_m.shape, np.float32), np.array(terrain.heights_m.shape) - 1
+    covered = _pixels(source, terrain, _SPREAD * last_node)
     bounds = np.clip(np.nan_to_num([covered.min(axis=0) - 1, covered.max(axis=0) + 2]), 0, source.size)
     for first, end in _tiles(bounds[0].astype(int), bounds[1].astype(int), _TILE):
-        places = source.geodetic(np.mgrid[first[0] : end[0], first[1] : end[1]].T.reshape(-1, 2))
-        places[:, 2] = source.read(first, end).ravel()
-        points_m = terrain.frame.ned(places)
-        model_down_m = ground.down_m(points_m)
-        excess_m = model_down_m - points_m[:, 2] - CREST_TOLERANCE_M
-        missed = np.isfinite(model_down_m) & ~(excess_m <= 0)
-        nodes = np.minimum((points_m[missed, :2] - south_west_m) // terrain.cell_m, last_node - 1).astype(int)
+        places = places_of(partial(_nodes, source, terrain), first, end)
+        model_m = bilinear(terrain.heights_m, places)
+        excess_m = source.read(first, end) - model_m - CREST_TOLERANCE_M
+        missed = np.isfinite(model_m) & ~(excess_m <= 0)
+        nodes = np.minimum(places[:, missed].T, last_node - 1).astype(int)
         with np.errstate(invalid="ignore"):
             for corner in product((0, 1), repeat=2):
                 np.maximum.at(lift_m, tuple((nodes + corner).T), excess_m[missed])
     return lift_m
 
 
-def _extent(source: _Source, around: Zone | None) -> tuple[LocalFrame, Floats, Floats]:
+def _extent(source: _Source, around: "Zone | None") -> tuple[LocalFrame, Floats, Floats]:
     """A frame amid what is wanted, and the south-west and north-east corners in it."""
     if around:
         outline = np.array([(*point, 0.0) for point in around.rings[0]])
@@ -208,7 +211,7 @@ def _extent(source: _Source, around: Zone | None) -> tuple[LocalFrame, Floats, F
     else:
         outline = source.geodetic(_SPREAD * (source.size - 1))
         middle, margin_m = outline[len(outline) // 2], 0.0
-    altitude_m = source.heights_m(source.pixels(outline))
+    altitude_m = source.heights_m(source.pixels(outline).T)
     known_m = altitude_m[np.isfinite(altitude_m)]
     frame = LocalFrame(
         float(middle[0]), float(middle[1]), float(round(known_m.mean())) if len(known_m) else 0.0

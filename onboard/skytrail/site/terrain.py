@@ -1,10 +1,11 @@
-"""The terrain model that the drone carries, and its file: a compressed NumPy archive."""
+"""The terrain model that the drone carries, and its file: a NumPy archive."""
 
 import zipfile
 import zlib
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from shlex import quote
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.results import whole_file
-from skytrail.site.ground import Ground
+
+if TYPE_CHECKING:
+    from skytrail.site.ground import Ground
 
 FORMAT_VERSION = 1
 MAX_NODES = 25_000_000
@@ -39,8 +42,10 @@ class Terrain:
             f"{np.isnan(self.heights_m).mean():.0%} unknown"
         )
 
-    def in_frame(self, frame: LocalFrame) -> Ground:
+    def in_frame(self, frame: LocalFrame) -> "Ground":
         """Two frames some kilometres apart differ by an affine map, so the grid is never resampled."""
+        from skytrail.site.ground import Ground  # Converting a GeoTIFF need not wait for Numba.
+
         middle = (np.array(self.heights_m.shape) - 1) / 2
         nodes = middle + np.array([[1, 0], [0, 1], [-1, 0], [0, -1]]) * _BASELINE_M / self.cell_m
         here = np.column_stack([nodes * self.cell_m + (self.south_m, self.west_m), np.zeros(4)])
@@ -53,12 +58,12 @@ class Terrain:
 
 def write_terrain(path: Path, terrain: Terrain) -> None:
     with whole_file(path) as partial, partial.open("wb") as file:
-        np.savez_compressed(
+        np.savez(  # Compression would save a quarter of the size, and take most of the time.
             file,
             skytrail_terrain=FORMAT_VERSION,
             origin=np.array(astuple(terrain.frame), float),
             south_west_cell_m=np.array([terrain.south_m, terrain.west_m, terrain.cell_m], float),
-            heights_m=terrain.heights_m.astype(np.float32),
+            heights_m=np.asarray(terrain.heights_m, np.float32),
         )
 
 
