@@ -33,16 +33,14 @@ class Links(NamedTuple):
     costs: Floats
 
 
-def shortest_paths(nodes: Nodes, links: Links) -> Indices:
-    """For each node, the next on its path, or END, or UNUSED. The sum of the costs is the least there is."""
-    return _solve(nodes, links, 0, len(nodes.costs), np.zeros(len(nodes.costs), bool))
-
-
 def shortest_paths_in_batches(
     nodes: Nodes, time_s: Floats, links_from: Callable[[int, int], Links], batch_s: float, overlap_s: float
 ) -> Indices:
-    """As `shortest_paths`, with only one batch's links in memory: `links_from(first, stop)` gives those of
-    a range of nodes. Each batch is solved together with the start of the next, which is then solved again."""
+    """For each node, the next on its path, or END, or UNUSED. Each batch's cost is the least there is.
+
+    Only one batch's links are in memory: `links_from(first, stop)` gives those of a range of nodes. Each
+    batch is solved together with the start of the next, which is then solved again.
+    """
     following, is_entered = np.full(len(time_s), END), np.zeros(len(time_s), bool)
     first = 0
     while first < len(time_s):

@@ -29,11 +29,8 @@ def filled(
     steps = np.diff(detections.frames[rows], append=0)
     at_edge = _is_at_edge(filmed_boxes, rows)
     fill_s = np.where(at_edge | np.roll(at_edge, -1), settings.edge_fill_s, settings.fill_s)
-    steps[
-        (np.diff(ids, append=-1) != 0)
-        | (steps > fill_s * detections.fps)
-        | _is_leap(boxes, rows, steps / detections.fps)
-    ] = 1
+    gaps_s = np.diff(detections.time_of(detections.frames[rows]), append=0)
+    steps[(np.diff(ids, append=-1) != 0) | (gaps_s > fill_s + 1e-9) | _is_leap(boxes, rows, gaps_s)] = 1
     before = np.arange(len(rows)).repeat(steps)
     into = np.arange(len(before)) - (steps.cumsum() - steps)[before]
     order = (detections.frames[rows][before] + into).argsort(kind="stable")

@@ -41,9 +41,8 @@ class Testimony:
         self._pieces, self._settings, self._witnesses = pieces, settings, []
         self._of_row = np.arange(len(pieces.heads)).repeat(np.diff(pieces.starts))
         clarity = detections.scores * (1 - hidden) ** 3
-        self._time_s, self._seen_s = (
-            each[pieces.rows] / detections.fps for each in (detections.frames, clarity)
-        )
+        self._time_s = detections.time_of(detections.frames[pieces.rows])
+        self._seen_s = clarity[pieces.rows] / detections.fps
         for clue in clues:
             worth = self._worth(clue) if clue.worth is None else clue.worth
             self._witnesses.append(
@@ -60,6 +59,7 @@ class Testimony:
         for turn in range(_ROUNDS):
             before = np.full(len(following), END)
             before[following[following >= 0]] = order[following >= 0]
+            self._recalled = []  # The last round's looks are large, so they go first.
             self._recalled = [
                 each._replace(
                     heads=handed_on(each.heads, before, order[::-1], each.clue.memory_s),

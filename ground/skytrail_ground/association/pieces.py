@@ -76,9 +76,9 @@ def cut(
     doubted: Indices | None = None,
 ) -> Pieces:
     """A second cut keeps some of the first one's pieces, and also ends one at each `doubted` detection."""
-    time_s, after = detections.frames / detections.fps, forward.beyond
+    frames, time_s, after = detections.frames, detections.time_of(detections.frames), forward.beyond
     is_sure = (after != END) & (backward.beyond[after] == np.arange(len(after)))
-    is_sure &= time_s[after] - time_s <= max(settings.sure_gap_s, 1.5 / detections.fps)
+    is_sure &= (time_s[after] - time_s <= settings.sure_gap_s) | (frames[after] == frames + 1)
     if doubted is not None:
         is_sure[doubted] = False
     if is_used is None:

@@ -1,8 +1,10 @@
 """Gathers clues about each detection while a video plays, and links the tracks with them at its end."""
 
+import weakref
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -30,18 +32,19 @@ _ID, _DETECTION = COLUMNS.index("id"), COLUMNS.index("detection")
 
 
 class _Shelf:
-    """A row for each detection, kept on disk: a match has millions."""
+    """A row for each detection, on disk: a match has millions. The file has no name, so no kill leaves it."""
 
-    def __init__(self, path: Path, kind: type[np.floating]) -> None:
-        self._path, self._kind, self._count = path, kind, 0
+    def __init__(self, folder: Path, kind: type[np.floating]) -> None:
+        self._file, self._kind, self._count = TemporaryFile(dir=folder), kind, 0  # noqa: SIM115
+        weakref.finalize(self, self._file.raw.close)  # Without flushing, which on a full disk fails again.
 
     def add(self, rows: Floats) -> None:
-        with self._path.open("ab") as file:
-            file.write(rows.astype(self._kind).tobytes())
+        self._file.write(rows.astype(self._kind).tobytes())
+        self._file.flush()
         self._count += len(rows)
 
     def rows(self) -> Floats:
-        return np.asarray(np.memmap(self._path, self._kind, "r")).reshape(self._count, -1)
+        return np.asarray(np.memmap(self._file, self._kind, "r")).reshape(self._count, -1)
 
 
 def _poser(models: Models) -> Poser:
@@ -57,15 +60,9 @@ class Watcher:
         reader = NumberReader(models.number) if models.number else None
         poser = _poser(models) if models.wants_pose else None
         self._poser, self._reader, self._next_look_s, self._frames_since = poser, reader, -np.inf, 0
-        self._boxes, self._poses, self._postures = (
-            _Shelf(scratch / name, np.float32) for name in ("boxes", "poses", "postures")
-        )
-        self._colours = _Shelf(scratch / "colours", np.float16)
-        self._networks = {
-            network: _Shelf(scratch / type(network).__name__, np.float16)
-            for network in (embedder, reader)
-            if network
-        }
+        self._boxes, self._poses, self._postures = (_Shelf(scratch, np.float32) for _ in range(3))
+        self._colours = _Shelf(scratch, np.float16)
+        self._networks = {network: _Shelf(scratch, np.float16) for network in (embedder, reader) if network}
 
     def see(self, seen: Seen) -> None:
         self._boxes.add(seen.boxes)

@@ -11,11 +11,11 @@ from skytrail.arrays import Floats, Indices
 from skytrail.errors import SkytrailError
 from skytrail.table import read_table
 from skytrail.team.laps import LAPS_FILE, PLACES_FILE, read_laps
-from skytrail.team.mot import read_mot
+from skytrail.team.mot import MAX_FRAMES, read_mot
 from skytrail.team.pitch import Pitch
 from skytrail_ground.sports.game import Game, Track, athletes_of
 from skytrail_ground.sports.pace import running_median
-from skytrail_ground.sports.panning import Panning
+from skytrail_ground.sports.panning import Panning, by_frame
 from skytrail_ground.sports.signals import blurred, lengths
 
 TRACKS = "tracks.txt"
@@ -28,7 +28,7 @@ _USUAL_SIZE_S, _USUAL_COURSE_S = 5.0, 1.5
 class _Summary(BaseModel):
     version: Literal[1]
     source: str
-    frames: PositiveInt
+    frames: Annotated[int, Field(gt=0, le=MAX_FRAMES + 1)]
     fps: Annotated[float, Field(ge=0.01, le=10_000)]
     sport: str | None = None
     pitch: Pitch | None = None
@@ -38,7 +38,7 @@ class _Summary(BaseModel):
 
     @property
     def is_swum(self) -> bool:
-        return self.sport == "swimming" or bool(self.lanes)
+        return str(self.sport).lower() == "swimming" or bool(self.lanes)
 
     def name(self, number: int) -> str:
         if self.lanes:
@@ -49,6 +49,7 @@ class _Summary(BaseModel):
 class _Boxes(NamedTuple):
     id: int
     frames: Indices
+    time_s: Floats
     boxes: Floats
 
 
@@ -63,10 +64,13 @@ def tracked_game(folder: Path, pitch: Pitch | None, names: Mapping[int, str]) ->
         raise SkytrailError(
             f"the camera of {folder} pans, zooms or cuts, so --corners would give wrong metres"
         )
-    boxes = _read_boxes(folder / TRACKS, summary.frames)
+    times_s = _frame_times(folder / "times.npy", summary)
+    boxes = _read_boxes(folder / TRACKS, times_s)
     pitch = pitch or (summary.pitch if is_fixed or summary.lanes else None)
     if pitch and summary.lanes:
-        tracks: Iterator[Track] = _in_lanes(folder / PLACES_FILE, summary, pitch.size_m[1] / summary.lanes)
+        tracks: Iterator[Track] = _in_lanes(
+            folder / PLACES_FILE, summary, times_s, pitch.size_m[1] / summary.lanes
+        )
     elif pitch:
         tracks = (_on_the_ground(one, summary, pitch, panning) for one in boxes)
     else:
@@ -111,14 +115,19 @@ def _read_summary(path: Path) -> _Summary:
         raise SkytrailError(f"{path} was not written by this version of `skytrail track-all`") from error
 
 
-def _read_boxes(path: Path, last_frame: int) -> Iterator[_Boxes]:
+def _frame_times(path: Path, summary: _Summary) -> Floats:
+    """They are stored only if they are uneven."""
+    return by_frame(path, summary.frames) if path.exists() else np.arange(summary.frames) / summary.fps
+
+
+def _read_boxes(path: Path, times_s: Floats) -> Iterator[_Boxes]:
     """Only those that were detected: the line across a gap may join two people."""
     if not path.stat().st_size:
         return
     table = read_mot(path)
     frames, ids = table.columns["frame"], table.columns.get("id", np.full(len(table.lines), np.nan))
     table.refuse(~((ids >= 0) & (ids < 2**53) & (ids % 1 == 0)), "the id must be a whole number")
-    table.refuse(frames > last_frame, f"summary.json has only {last_frame} frames")
+    table.refuse(frames > len(times_s), f"summary.json has only {len(times_s)} frames")
     order, is_repeat = np.lexsort((frames, ids)), np.zeros(len(ids), bool)
     is_repeat[order[1:]] = (np.diff(ids[order]) == 0) & (np.diff(frames[order]) == 0)
     table.refuse(is_repeat, "this id has another box in the same frame")
@@ -126,19 +135,20 @@ def _read_boxes(path: Path, last_frame: int) -> Iterator[_Boxes]:
         order = order[table.columns["score"][order] != 0]
     boxes = table.numbers("x", "y", "w", "h")
     for rows in filter(len, np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)):
-        yield _Boxes(int(ids[rows[0]]), frames[rows], boxes[rows])
+        yield _Boxes(int(ids[rows[0]]), frames[rows], times_s[frames[rows] - 1], boxes[rows])
 
 
-def _in_lanes(path: Path, summary: _Summary, lane_m: float) -> Iterator[Track]:
+def _in_lanes(path: Path, summary: _Summary, times_s: Floats, lane_m: float) -> Iterator[Track]:
     """Where the splits were timed from, in the middle of each lane."""
-    table = read_table(path, ("frame", "lane", "along_m"))
+    table = read_table(path, ("frame", "lane", "along_m"), may_be_empty=True)
     rows = table.numbers("frame", "lane", "along_m")
     table.refuse(np.isnan(rows.sum(axis=1)), "a value is missing")
+    table.refuse((rows[:, 0] < 1) | (rows[:, 0] > len(times_s)), "summary.json has no such frame")
     for lane in np.unique(rows[:, 1]).astype(int).tolist():
         own = rows[rows[:, 1] == lane]
         frames, first = np.unique(own[:, 0], return_index=True)
         place_m = np.column_stack([own[first, 2], np.full(len(first), (lane - 0.5) * lane_m)])
-        yield Track(lane, summary.name(lane), (frames - 1) / summary.fps, place_m, place_m)
+        yield Track(lane, summary.name(lane), times_s[frames.astype(int) - 1], place_m, place_m)
 
 
 def _footing_px(boxes: Floats, summary: _Summary) -> Floats:
@@ -164,8 +174,7 @@ def _on_the_ground(one: _Boxes, summary: _Summary, pitch: Pitch, panning: Pannin
     kept = lengths(pitch.to_ground(pixels - (0, 1)) - place_m) < _COARSEST_M_PX
     if summary.size_px:
         kept &= one.boxes[:, 1] + one.boxes[:, 3] < summary.size_px[1] - 1
-    time_s = (one.frames[kept] - 1) / summary.fps
-    return Track(one.id, summary.name(one.id), time_s, place_m[kept], place_m[kept])
+    return Track(one.id, summary.name(one.id), one.time_s[kept], place_m[kept], place_m[kept])
 
 
 def _in_the_picture(one: _Boxes, summary: _Summary, panning: Panning | None) -> Track:
@@ -176,4 +185,4 @@ def _in_the_picture(one: _Boxes, summary: _Summary, panning: Panning | None) -> 
         steps_px = np.nan_to_num(steps_px - passed * panning.flow_px(one.frames, pixels))
     body_px = running_median(one.boxes[:, 2:].max(axis=1, keepdims=True), _USUAL_SIZE_S * summary.fps)
     travel = (steps_px / np.maximum(body_px, 1)).cumsum(axis=0)
-    return Track(one.id, summary.name(one.id), (one.frames - 1) / summary.fps, travel, pixels)
+    return Track(one.id, summary.name(one.id), one.time_s, travel, pixels)

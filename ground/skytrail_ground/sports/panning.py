@@ -22,7 +22,7 @@ class Panning:
 
     @classmethod
     def read(cls, folder: Path, frames: int, size_px: tuple[int, int]) -> "Panning":
-        motions, to_first = (_homographies(folder / name, frames) for name in ("camera.npy", "anchor.npy"))
+        motions, to_first = (by_frame(folder / name, frames, 3, 3) for name in ("camera.npy", "anchor.npy"))
         corners = np.array([[0.1, 0.1], [0.9, 0.1], [0.9, 0.9], [0.1, 0.9]]) * size_px
         shift_px = lengths(_through(to_first[:, None], corners) - corners).max(axis=1)
         to_first[~(shift_px <= _MOST_SHIFT * max(size_px))] = np.nan
@@ -40,14 +40,15 @@ class Panning:
         return _through(self.motions[frames - 1], pixels) - pixels
 
 
-def _homographies(path: Path, frames: int) -> Floats:
+def by_frame(path: Path, *shape: int) -> Floats:
+    """One of the arrays that track-all stores."""
     try:
-        homographies: Floats = np.load(path).astype(float)
+        values: Floats = np.load(path).astype(float)
     except (ValueError, EOFError) as error:
         raise SkytrailError(f"{path} is damaged; run `skytrail track-all` again") from error
-    if homographies.shape != (frames, 3, 3):
+    if values.shape != shape:
         raise SkytrailError(f"{path} does not belong to these tracks; run `skytrail track-all` again")
-    return homographies
+    return values
 
 
 def _through(homographies: Floats, pixels: Floats) -> Floats:

@@ -10,6 +10,11 @@ class Show(Protocol):
     def __call__(self, words: str, frames: int = 1) -> None: ...
 
 
+def tell_terminal(line: str) -> None:
+    if sys.stderr.isatty():
+        print(line, file=sys.stderr)
+
+
 @contextmanager
 def progress_bar(frame_count: int | None) -> Iterator[Show]:
     """Call it with a word or two after each frame, or after several."""

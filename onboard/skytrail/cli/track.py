@@ -1,6 +1,5 @@
 """`skytrail track`: its options. The work is in `track_run`, which is slow to import."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -29,15 +28,11 @@ def track(
     from skytrail.api import load_and_follow
     from skytrail.arrays import told_of_compiling
     from skytrail.camera.sources import open_source
+    from skytrail.cli.progress import tell_terminal
     from skytrail.cli.track_run import record_run
 
     with open_source(source, fps=fps) as frames:
-        with told_of_compiling(_tell_terminal):
+        with told_of_compiling(tell_terminal):
             steps = load_and_follow(frames, pick, model, engine, profile)
         status = record_run(frames, steps, out, video=video, overwrite=overwrite)
     raise typer.Exit(status)
-
-
-def _tell_terminal(line: str) -> None:
-    if sys.stderr.isatty():
-        print(line, file=sys.stderr)

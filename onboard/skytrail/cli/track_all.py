@@ -78,9 +78,13 @@ def track_all(
         raise SkytrailError("--pose-model, --number-model and --reid-model need a VIDEO and --offline")
     if no_pose and pose_model:
         raise SkytrailError("give --no-pose or --pose-model, not both")
+    if source and source.is_dir() and source.resolve() == out.resolve():
+        raise SkytrailError(f"the results would be taken for frames of {source}; choose another --out")
     if lanes and corners is None:
         raise SkytrailError("--lanes needs the pool's --corners and --size")
 
+    from skytrail.arrays import told_of_compiling
+    from skytrail.cli.progress import tell_terminal
     from skytrail.cli.track_all_run import run
     from skytrail.team.job import Job, Models
     from skytrail.team.pitch import Pitch
@@ -88,4 +92,5 @@ def track_all(
     models = Models(model, engine, not no_pose, pose_model, number_model, reid_model)
     sport, pitch = "swimming" if lanes and sport is None else sport, Pitch.parse(corners, size)
     job = Job(source, detections, fps, offline, sport, scenes, pitch, lanes, models, video)
-    raise typer.Exit(run(job, out, overwrite=overwrite))
+    with told_of_compiling(tell_terminal):
+        raise typer.Exit(run(job, out, overwrite=overwrite))

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 
 from skytrail.errors import SkytrailError
 from skytrail.record.summary import VERSION, step_figures
-from skytrail.results import refuse_earlier, scratch_folder, whole_file
+from skytrail.results import refuse_earlier, scratch_folder
 from skytrail.team.job import Job, Tracked, linker
 from skytrail.team.lanes import Pool, swim
 from skytrail.team.laps import LAPS_FILE, PLACES_FILE, write_laps, write_places
@@ -29,6 +30,7 @@ _RESULTS = (
     "still.jpg",
     "camera.npy",
     "anchor.npy",
+    "times.npy",
     "keypoints.csv",
     LAPS_FILE,
     PLACES_FILE,
@@ -52,11 +54,13 @@ def run(job: Job, out: Path, *, overwrite: bool) -> int:
 
     earlier = claim(*_RESULTS)
     out.mkdir(parents=True, exist_ok=True)
-    with scratch_folder(out / _TRACKS) as folder, scratch_folder(out / _TRACKS) as shelf:
+    with ExitStack() as until_saved, scratch_folder(out / _TRACKS) as folder:
         if job.source:
-            from skytrail.cli.track_all_video import track_video
+            from skytrail.cli.track_all_video import draw_video, track_video
 
-            tracked = track_video(job, job.source, sport.tracking, shelf, lambda: claim(SCENES_FILE))
+            tracked = track_video(
+                job, job.source, sport.tracking, out, lambda: claim(SCENES_FILE), until_saved
+            )
         else:
             tracked = _track_detections(job, sport.tracking)
         swum = _by_lane(folder, tracked, pool) if pool else {}
@@ -66,21 +70,24 @@ def run(job: Job, out: Path, *, overwrite: bool) -> int:
         for path in sorted(folder.iterdir(), key=lambda path: path.name == _SUMMARY):
             path.replace(out / path.name)
     if job.annotate and job.source:
-        from skytrail.team.annotate import annotate
+        draw_video(job, job.source, tracked, summary.get("numbers", {}), out / _VIDEO)
+    return _conclude(summary, sport.tracking, out)
 
-        with whole_file(out / _VIDEO) as partial:
-            annotate(
-                job.source, job.fps, partial, tracked.rows, summary["frames"], summary.get("numbers", {})
-            )
+
+def _conclude(summary: dict[str, Any], settings: TeamSettings, out: Path) -> int:
     outcome = "{frames} frames in {seconds:.1f} s: {tracks} tracks".format(**summary)
-    if pool:
+    if "laps" in summary:
         outcome += f", {summary['laps']} laps"
-    if reason := summary.get("stop_reason"):
+    if reason := summary["stop_reason"]:
         print(f"skytrail: {reason}; the results so far, {outcome}, are in {out}", file=sys.stderr)
         return 1
     print(f"{outcome}. Results are in {out}")
-    if not pool and str(job.sport).lower() == "swimming":
+    if "laps" not in summary and str(summary["sport"]).lower() == "swimming":
         print("For lanes and lap splits, give the pool's --corners, --size and --lanes")
+    elif "laps" not in summary and not summary["tracks"]:
+        print(
+            f"A track starts from boxes that score {settings.birth_score:g}: birth_score in a --sport profile"
+        )
     return 0
 
 
@@ -105,17 +112,23 @@ def _track_detections(job: Job, settings: TeamSettings) -> Tracked:
     return Tracked(rows, steps_s, fps, start_s)
 
 
-def _by_lane(folder: Path, tracked: Tracked, pool: Pool) -> dict[str, int]:
+def _by_lane(folder: Path, tracked: Tracked, pool: Pool) -> dict[str, int | None]:
     """Make each id a lane, write the laps, and give what the summary says of them."""
     film = tracked.film
     times_s = film.times_s if film else np.arange(len(tracked.steps_s)) / tracked.fps
-    tracked.rows, laps, places = swim(tracked.rows, pool, times_s, np.array(film.anchors) if film else None)
+    try:
+        tracked.rows, laps, places = swim(tracked.rows, pool, times_s, film.anchors if film else None)
+    except SkytrailError as error:
+        if not film:
+            raise
+        tracked.stop_reason = str(error)  # The corners are wrong, but the tracks may have taken hours.
+        return {"pitch": None}
     write_laps(folder / LAPS_FILE, laps)
     write_places(folder / PLACES_FILE, places)
     return {"lanes": pool.lanes, "laps": len(laps)}
 
 
-def _write(folder: Path, job: Job, tracked: Tracked, swum: dict[str, int]) -> dict[str, Any]:
+def _write(folder: Path, job: Job, tracked: Tracked, swum: dict[str, int | None]) -> dict[str, Any]:
     rows, film, watcher = tracked.rows, tracked.film, tracked.watcher
     with (folder / _TRACKS).open("w", encoding="ascii", newline="") as file:
         write_tracks(file, rows)
@@ -129,13 +142,14 @@ def _write(folder: Path, job: Job, tracked: Tracked, swum: dict[str, int]) -> di
         "fps": tracked.fps,
         "frames": len(tracked.steps_s),
         "tracks": int(np.count_nonzero(np.bincount(rows[:, 1].astype(int)))),
+        "stop_reason": tracked.stop_reason,
     }
     if watcher:
         watcher.write(folder, rows)
         summary["numbers"] = watcher.numbers(rows)
     if film:
         film.write(folder)
-        summary |= {"size_px": film.still.shape[1::-1], "stop_reason": film.stop_reason}
+        summary["size_px"] = film.still.shape[1::-1]
     summary["seconds"] = round(time.monotonic() - tracked.start_s, 6)
     summary["step_ms"] = step_figures(tracked.steps_s * 1000)
     (folder / _SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="ascii")

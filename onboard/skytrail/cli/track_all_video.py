@@ -2,20 +2,24 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from signal import Signals
 
 import numpy as np
 
+from skytrail.camera.feed import DEFAULT_FPS
 from skytrail.camera.frame import Frame
 from skytrail.camera.sources import open_source
-from skytrail.cli.progress import progress_bar
+from skytrail.cli.progress import progress_bar, tell_terminal
 from skytrail.cli.signals import stop_requests
 from skytrail.detect.interface import Detector
 from skytrail.errors import SkytrailError
+from skytrail.results import whole_file
 from skytrail.team.film import Film
 from skytrail.team.job import FROM_MODEL, Job, Tracked, Watcher, check_scenes, linker
-from skytrail.team.mot import read_detections
+from skytrail.team.mot import read_detections, sequence_info
 from skytrail.team.recording import Detections
 from skytrail.team.scenes import Scenes, scenes_of
 from skytrail.team.settings import TeamSettings
@@ -23,19 +27,24 @@ from skytrail.team.video import Seen, track_frames, whole_frame_detector, whole_
 
 
 def track_video(
-    job: Job, path: Path, settings: TeamSettings, shelf: Path, claim_scenes: Callable[[], object]
+    job: Job,
+    path: Path,
+    settings: TeamSettings,
+    out: Path,
+    claim_scenes: Callable[[], object],
+    until_saved: ExitStack,
 ) -> Tracked:
-    """`shelf` is a folder for what is too large to hold in memory."""
+    """Until `until_saved` closes, Ctrl-C only ends the playing, so that it loses none of the work."""
     labels = job.scene_labels(settings)
-    with open_source(path, fps=job.fps) as source:
+    with open_source(path, fps=_rate_of_images(job, path) if path.is_dir() else job.fps) as source:
         if source.live or not source.fps:
             raise SkytrailError(f"{path} is a camera, which never ends; record it first")
         first = next(iter(source))
-        watcher: Watcher | None = linker("watcher")(shelf, job.models) if job.offline else None
+        watcher: Watcher | None = linker("watcher")(out, job.models) if job.offline else None
         finder, head = _finder(job, first, source.fps, settings)
         if head:
             claim_scenes()
-        film, start_s = Film(first.image.copy(), source.fps), time.monotonic()
+        film, start_s = Film(first.image, source.fps), time.monotonic()
 
         def regime_of(frame: Frame, is_cut: bool) -> str:
             if head:
@@ -47,27 +56,55 @@ def track_video(
             return film.scenes[-1] if job.scenes == FROM_MODEL else ""
 
         steps = track_frames(chain([first], source), finder, source.fps, settings, regime_of)
-        _play(steps, film, watcher, source.frame_count)
+        stop_reason = _play(
+            steps, film, watcher, source.frame_count, until_saved.enter_context(stop_requests())
+        )
     steps_s = np.array(film.steps_s)
-    if isinstance(finder, Detections) and finder.frames[-1] > len(steps_s) and not film.stop_reason:
+    if isinstance(finder, Detections) and finder.frames[-1] > len(steps_s) and not stop_reason:
         raise SkytrailError(
             f"{job.detections} goes on to frame {finder.frames[-1]}, but {path} has {len(steps_s)}"
         )
     if not watcher:
-        return Tracked(film.online_rows(), steps_s, film.fps, start_s, film)
+        return Tracked(film.online_rows(), steps_s, film.fps, start_s, film, None, stop_reason)
+    tell_terminal(f"Linking the tracks of {len(steps_s)} frames; Ctrl-C now waits until they are saved")
     linking_s, (detections, steadying) = time.monotonic(), film.steadied()
     rows = watcher.link(detections, settings)
     rows[:, 2:6] = steadying.undo(rows[:, 0].astype(int), rows[:, 2:6])
-    return Tracked(
-        rows, steps_s + (time.monotonic() - linking_s) / len(steps_s), film.fps, start_s, film, watcher
-    )
+    steps_s += (time.monotonic() - linking_s) / len(steps_s)
+    return Tracked(rows, steps_s, film.fps, start_s, film, watcher, stop_reason)
+
+
+def draw_video(job: Job, path: Path, tracked: Tracked, numbers: dict[int, str], out: Path) -> None:
+    from skytrail.team.annotate import annotate
+
+    fps, count = tracked.fps if path.is_dir() else job.fps, len(tracked.steps_s)
+    with stop_requests() as signals, progress_bar(count) as show, whole_file(out) as partial:
+
+        def after_frame() -> None:
+            show("drawing")
+            if signals:
+                raise SkytrailError(f"interrupted by {signals[0].name}; all but {out} is saved")
+
+        annotate(path, fps, partial, tracked.rows, count, numbers, after_frame)
+
+
+def _rate_of_images(job: Job, folder: Path) -> float:
+    """A wrong rate would give wrong speeds and splits."""
+    if job.fps is not None:
+        return job.fps
+    if fps := sequence_info(folder).get("framerate"):
+        return fps
+    if job.pitch:
+        raise SkytrailError(f"{folder} holds images; give their rate with --fps")
+    print(f"Taking the images to be {DEFAULT_FPS:g} a second; --fps gives another rate")
+    return DEFAULT_FPS
 
 
 def _finder(
     job: Job, first: Frame, fps: float, settings: TeamSettings
 ) -> tuple[Detector | Detections, Scenes | None]:
     if job.detections:
-        return read_detections(job.detections, fps), None
+        return read_detections(job.detections, fps, first.image.shape[1::-1]), None
     detector = whole_frame_detector(job.models.detector, job.models.engine, first.image)
     head = scenes_of(detector, whole_frame_model(job.models.detector, first.image))
     if job.scenes == FROM_MODEL:
@@ -77,8 +114,15 @@ def _finder(
     return detector, head
 
 
-def _play(steps: Iterator[Seen], film: Film, watcher: Watcher | None, frame_count: int | None) -> None:
-    with progress_bar(frame_count) as show, stop_requests() as signals:
+def _play(
+    steps: Iterator[Seen],
+    film: Film,
+    watcher: Watcher | None,
+    frame_count: int | None,
+    signals: list[Signals],
+) -> str | None:
+    """Gives why it ended early, if it did."""
+    with progress_bar(frame_count) as show:
         try:
             for seen in steps:
                 start_s = time.perf_counter()
@@ -91,4 +135,5 @@ def _play(steps: Iterator[Seen], film: Film, watcher: Watcher | None, frame_coun
         except SkytrailError as error:
             if not film.steps_s:
                 raise
-            film.stop_reason = str(error)
+            return str(error)
+    return None

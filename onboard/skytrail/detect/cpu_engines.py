@@ -61,7 +61,8 @@ class OnnxRuntimeEngine:
         return self._output
 
 
-def onnx_session(graph: bytes, threads: int) -> Any:
+def onnx_session(graph: bytes | str, threads: int) -> Any:
+    """From a model, or from its path, beside which its weights may lie."""
     ort = import_onnxruntime()
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads

@@ -1,7 +1,7 @@
 """A copy of a video with every athlete's box and id drawn on it."""
 
 import colorsys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,13 @@ _HUE_STEP = 0.618
 
 
 def annotate(
-    video: Path, fps: float | None, out: Path, rows: Floats, frame_count: int, numbers: Mapping[int, str]
+    video: Path,
+    fps: float | None,
+    out: Path,
+    rows: Floats,
+    frame_count: int,
+    numbers: Mapping[int, str],
+    after_frame: Callable[[], None],
 ) -> None:
     """`rows` begin with frame, id, box and score, in order of frame."""
     starts = rows[:, 0].searchsorted(np.arange(frame_count + 1) + 1)
@@ -33,6 +39,7 @@ def annotate(
                 corners = (np.array([x, y, x + w, y + h]) * size[0] / width).round().astype(int).tolist()
                 _draw(canvas, corners, int(athlete), numbers.get(int(athlete)), is_seen=score > 0)
             file.add(canvas, frame.time_s)
+            after_frame()
 
 
 def _draw(canvas: Image, corners: list[int], athlete: int, number: str | None, *, is_seen: bool) -> None:
@@ -41,5 +48,6 @@ def _draw(canvas: Image, corners: list[int], athlete: int, number: str | None, *
     font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(0.4, max(canvas.shape) / 2600)
     (width, height), _ = cv2.getTextSize(text, font, scale, 1)
     cv2.rectangle(canvas, (left, top), (right, bottom), colour, 2 if is_seen else 1)
+    left, top = max(left, 0), max(top, height + 4)  # The label stays in the picture.
     cv2.rectangle(canvas, (left, top - height - 4), (left + width + 2, top), colour, cv2.FILLED)
     cv2.putText(canvas, text, (left + 1, top - 2), font, scale, (0, 0, 0), 1, cv2.LINE_AA)

@@ -1,8 +1,8 @@
 """What is kept of a video while its athletes are tracked, for the steps that need all of it."""
 
 import time
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,63 +17,92 @@ from skytrail.team.video import Seen
 _KEPT_COLUMNS = 6
 """Of the online tracker's: id, box and score."""
 
+_BLACK, _FADE_S, _BRIGHTER = 12.0, 5.0, 1.1
+"""A video whose first frame is this dark may fade in for so long."""
 
-@dataclass
+
+class _Kept(NamedTuple):
+    """Of one frame."""
+
+    time_s: float
+    boxes: Floats
+    scores: Floats
+    camera_motion: Floats
+    anchor: Floats
+    regime: str
+    tracks: Floats
+
+
 class Film:
-    still: Image
-    """The first frame."""
-    nominal_fps: float
-    scenes: list[str] = field(default_factory=list)
-    """As a model's scene head saw them."""
-    stop_reason: str | None = None
-    steps_s: list[float] = field(default_factory=list)
-    anchors: list[Floats] = field(default_factory=list)
-    """Each frame's homography to the first."""
-    _seen: list[tuple[float, Floats, Floats, Floats, str, Floats]] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self._anchor = Anchor(self.still)
+    def __init__(self, first: Image, nominal_fps: float) -> None:
+        self.still = first.copy()
+        """The first frame, or the one in which it has faded in."""
+        self.scenes: list[str] = []
+        """As a model's scene head saw them."""
+        self.steps_s: list[float] = []
+        self._kept: list[_Kept] = []
+        self._nominal_fps, self._anchor, self._fades_in = nominal_fps, Anchor(first), first.mean() < _BLACK
 
     def add(self, seen: Seen, step_s: float) -> None:
+        start_s, time_s, image = time.perf_counter(), seen.frame.time_s, seen.frame.image
+        if self._fades_in and time_s < _FADE_S and image.mean() > _BRIGHTER * self.still.mean():
+            self.still, self._anchor = image.copy(), Anchor(image)
         tracks = np.insert(seen.tracks[:, :_KEPT_COLUMNS], 0, seen.frame.number, axis=1)
-        self._seen.append(
-            (seen.frame.time_s, seen.boxes, seen.scores, seen.camera_motion, seen.regime, tracks)
+        anchor = self._anchor.locate(image)
+        self._kept.append(
+            _Kept(time_s, seen.boxes, seen.scores, seen.camera_motion, anchor, seen.regime, tracks)
         )
-        start_s = time.perf_counter()
-        self.anchors.append(self._anchor.locate(seen.frame.image))
         self.steps_s.append(step_s + time.perf_counter() - start_s)
 
     @property
     def fps(self) -> float:
         """The mean rate, where frames are uneven."""
-        span_s = self._seen[-1][0] - self._seen[0][0]
-        return round((len(self._seen) - 1) / span_s, 6) if span_s > 0 else self.nominal_fps
+        span_s = self._kept[-1].time_s - self._kept[0].time_s
+        return round((len(self._kept) - 1) / span_s, 6) if span_s > 0 else self._nominal_fps
 
     @property
     def times_s(self) -> Floats:
-        return np.array([each[0] - self._seen[0][0] for each in self._seen])
+        return np.array([each.time_s - self._kept[0].time_s for each in self._kept])
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether some frame is over half a period from where the mean rate would have it."""
+        return bool(np.abs(self.times_s * self.fps - np.arange(len(self._kept))).max() > 0.5)
 
     @property
     def camera_motions(self) -> Floats:
-        return np.array([each[3] for each in self._seen])
+        return np.array([each.camera_motion for each in self._kept])
+
+    @property
+    def anchors(self) -> Floats:
+        """Each frame's homography to the first."""
+        return np.array([each.anchor for each in self._kept])
 
     def online_rows(self) -> Floats:
-        return np.concatenate([each[5] for each in self._seen])
+        return np.concatenate([each.tracks for each in self._kept])
 
     def write(self, folder: Path) -> None:
         """What the report needs of the video, and the scenes."""
         (folder / "still.jpg").write_bytes(cv2.imencode(".jpg", self.still)[1].tobytes())
         np.save(folder / "camera.npy", self.camera_motions.astype(np.float32))
-        np.save(folder / "anchor.npy", np.array(self.anchors, np.float32))
+        np.save(folder / "anchor.npy", self.anchors.astype(np.float32))
+        if self.is_uneven:
+            np.save(folder / "times.npy", self.times_s)
         if self.scenes:
             write_scene_labels(folder / SCENES_FILE, self.scenes)
 
     def steadied(self) -> tuple[Detections, Steadying]:
         """The detections as a camera that stood still would have had them."""
-        _, boxes, scores, _, regimes, _ = zip(*self._seen, strict=True)
-        frames = np.arange(1, len(boxes) + 1).repeat([len(each) for each in scores])
+        kept = self._kept
+        frames = np.arange(1, len(kept) + 1).repeat([len(each.scores) for each in kept])
         steadying = Steadying.of(self.camera_motions, np.array(self.still.shape[1::-1]) / 2, self.fps)
-        held = steadying.apply(frames, np.concatenate(boxes))
-        return Detections(
-            frames, held, np.concatenate(scores), self.fps, len(boxes), scenes=regimes
-        ), steadying
+        detections = Detections(
+            frames,
+            steadying.apply(frames, np.concatenate([each.boxes for each in kept])),
+            np.concatenate([each.scores for each in kept]),
+            self.fps,
+            len(kept),
+            scenes=[each.regime for each in kept],
+            times_s=self.times_s if self.is_uneven else None,
+        )
+        return detections, steadying

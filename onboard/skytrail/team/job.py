@@ -68,6 +68,8 @@ class Tracked:
     """When the work began, on the monotonic clock."""
     film: "Film | None" = None
     watcher: Watcher | None = None
+    stop_reason: str | None = None
+    """Why the results are not all that was asked for."""
 
 
 def check_scenes(names: list[str], settings: TeamSettings) -> None:

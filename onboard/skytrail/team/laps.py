@@ -185,9 +185,7 @@ def write_laps(path: Path, laps: list[Lap]) -> None:
 
 
 def read_laps(path: Path) -> list[Lap]:
-    if path.read_bytes().strip() == ",".join(Lap._fields).encode():
-        return []
-    table = read_table(path, Lap._fields, words=("since",))
+    table = read_table(path, Lap._fields, words=("since",), may_be_empty=True)
     numbers = table.numbers(*Lap._fields[:-1])
     is_missing = np.isnan(np.delete(numbers, Lap._fields.index("split_s"), axis=1))
     table.refuse(np.asarray(is_missing.any(axis=1)), "a number is missing")

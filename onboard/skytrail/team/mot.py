@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
@@ -26,6 +27,8 @@ _ALIASES = {
     "bb_height": "h",
 }
 _UNSCORED = 0.9
+_MOST_PICTURES, _LEAST_IN_PICTURE = 4, 0.9
+"""A box's greatest size, and the share of boxes below which they must be of another picture."""
 _ROWS_AT_ONCE = 20_000
 
 
@@ -44,8 +47,11 @@ def read_mot(path: Path) -> Table:
     return table
 
 
-def read_detections(path: Path, fps: float | None) -> Detections:
-    """The order of the rows makes no difference. Without `fps`, a seqinfo.ini must give it."""
+def read_detections(path: Path, fps: float | None, size_px: tuple[int, ...] | None = None) -> Detections:
+    """The order of the rows makes no difference. Without `fps`, a seqinfo.ini must give it.
+
+    With the picture's `size_px`, boxes that are not in it are left out.
+    """
     info = sequence_info(path)
     if not (fps := info.get("framerate") if fps is None else fps):
         raise SkytrailError(f"{path} counts frames; give their rate with --fps")
@@ -55,12 +61,27 @@ def read_detections(path: Path, fps: float | None) -> Detections:
         raise SkytrailError(
             f"{path} has no box over a pixel high; give pixels, and a header if there is no id"
         )
-    if scores is None or (scores == -1).all():
+    if scores is None or (scores == -1).all() or not scores.any():
         scores = np.full(len(frames), _UNSCORED)
     table.refuse(~((scores >= 0) & (scores <= 1)), "the score must be from 0 to 1")
     order = np.lexsort((*boxes.T, -scores, frames))
+    if size_px:
+        order = order[_is_in_picture(table, boxes, size_px)[order]]
     frame_count = max(int(frames.max()), min(int(info.get("seqlength", 0)), MAX_FRAMES))
     return Detections(frames[order], boxes[order], scores[order], fps, frame_count)
+
+
+def _is_in_picture(table: Table, boxes: Floats, size_px: tuple[int, ...]) -> NDArray[np.bool_]:
+    corners, sizes = boxes[:, :2], boxes[:, 2:]
+    is_in = ((corners < size_px) & (corners + sizes > 0) & (sizes < _MOST_PICTURES * max(size_px))).all(
+        axis=1
+    )
+    if is_in.mean() < _LEAST_IN_PICTURE:
+        picture = "{}x{}".format(*size_px)
+        table.refuse(
+            ~is_in, f"this box and many more are outside the {picture} picture; give them in its pixels"
+        )
+    return np.asarray(is_in)
 
 
 def sequence_info(path: Path) -> dict[str, float]:

@@ -32,6 +32,12 @@ class Detections:
     """A row for each box."""
     scenes: Sequence[str | None] | None = None
     """Everyone's regime in each frame. Where it is empty, each athlete's own is inferred."""
+    times_s: Floats | None = None
+    """Each frame's, from the first, where they are uneven."""
+
+    def time_of(self, frames: Indices) -> Floats:
+        """The first frame is one period in."""
+        return frames / self.fps if self.times_s is None else self.times_s[frames - 1] + 1 / self.fps
 
 
 def track_recording(
@@ -39,7 +45,7 @@ def track_recording(
 ) -> Iterator[tuple[Floats, Floats]]:
     """For many frames at a time: their rows of TRACK_COLUMNS, and the seconds that each took."""
     settings = settings.in_reverse() if backwards else settings
-    looks, scenes = detections.looks, detections.scenes
+    looks, scenes, times_s = detections.looks, detections.scenes, detections.times_s
     tracker, boxes, scores = TeamTracker(detections.fps, settings), detections.boxes, detections.scores
     every_frame = np.arange(1, detections.frame_count + 1)[:: -1 if backwards else 1]
     for at in range(0, len(every_frame), _FRAMES_AT_ONCE):
@@ -49,7 +55,12 @@ def track_recording(
         for frame, first, stop in zip(frames.tolist(), firsts.tolist(), stops.tolist(), strict=True):
             seen = None if looks is None else looks[first:stop]
             regime = None if scenes is None else scenes[frame - 1] or None
-            tables.append(tracker.update(boxes[first:stop], scores[first:stop], looks=seen, regime=regime))
+            time_s = None if times_s is None else times_s[frame - 1] * (-1 if backwards else 1)
+            tables.append(
+                tracker.update(
+                    boxes[first:stop], scores[first:stop], time_s=time_s, looks=seen, regime=regime
+                )
+            )
             clock_s.append(time.perf_counter())
         counts = [len(table) for table in tables]
         rows = np.column_stack([frames.repeat(counts), np.concatenate(tables)])

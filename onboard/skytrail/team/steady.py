@@ -8,6 +8,8 @@ from skytrail.arrays import Floats, Indices
 
 _MEMORY_S = 60.0
 """The steadied picture drifts back to the real one, so that hours of error cannot add up."""
+_MOST_ZOOM, _MOST_PAN_PX = 8.0, 1e5
+"""A camera that travels seems to zoom for ever, which would shrink or swell every box without end."""
 _SHOTS_APART_PX, _SHOT_PLACES = 5e4, 8
 """After a cut the picture is put elsewhere, so that nobody is linked across it by their place."""
 
@@ -28,8 +30,9 @@ class Steadying:
             motion = camera_motions[frame]
             moved = motion @ (*middle_px, 1.0)
             middle = kept * ((zooms[frame - 1] - 1) * middle_px + shifts[frame - 1]) + middle_px
-            zooms[frame] = zooms[frame - 1] ** kept * moved[2] / np.sqrt(abs(np.linalg.det(motion[:2, :2])))
-            shifts[frame] = middle - zooms[frame] * moved[:2] / moved[2]
+            zoom = zooms[frame - 1] ** kept * moved[2] / np.sqrt(abs(np.linalg.det(motion[:2, :2])))
+            zooms[frame] = min(max(zoom, 1 / _MOST_ZOOM), _MOST_ZOOM)
+            shifts[frame] = middle.clip(-_MOST_PAN_PX, _MOST_PAN_PX) - zooms[frame] * moved[:2] / moved[2]
         shifts[:, 0] += _SHOTS_APART_PX * (is_cut.cumsum() % _SHOT_PLACES)
         return cls(zooms, shifts)
 

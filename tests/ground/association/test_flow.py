@@ -8,7 +8,6 @@ from skytrail_ground.association.flow import (
     Links,
     Nodes,
     path_numbers,
-    shortest_paths,
     shortest_paths_in_batches,
 )
 
@@ -19,6 +18,10 @@ def graph(seed, frames=12, each=5):
     sources, targets = np.nonzero((gaps > 0) & (gaps <= 3) & (random.random(gaps.shape) < 0.4))
     nodes = Nodes(random.normal(-1, 2, len(time_s)), *random.uniform(0, 4, (2, len(time_s))))
     return nodes, Links(sources, targets, random.normal(1, 1, len(sources))), time_s.astype(float)
+
+
+def shortest_paths(nodes, links):
+    return shortest_paths_in_batches(nodes, np.zeros(len(nodes.costs)), lambda *_: links, 1, 0)
 
 
 def cost(nodes, links, following):

@@ -113,3 +113,16 @@ def test_steadying_holds_the_scenery_still_through_a_pan_and_zoom():
     steadied = steadying.apply(frames, np.array(boxes))
     assert steadied == pytest.approx(np.tile(box, (25, 1)), abs=2.5)
     assert steadying.undo(frames, steadied) == pytest.approx(np.array(boxes))
+
+
+@pytest.mark.parametrize("zoom", [0.99, 1.01])
+def test_steadying_keeps_boxes_of_a_usable_size_as_the_camera_travels(zoom):
+    motions = np.tile([[zoom, 0, 640 * (1 - zoom)], [0, zoom, 360 * (1 - zoom)], [0, 0, 1]], (3000, 1, 1))
+    steadying = Steadying.of(motions, np.array([640.0, 360]), 25)
+    assert 10 < steadying.apply(np.array([3000]), np.array([[300.0, 200, 40, 100]]))[0, 3] < 1000
+
+
+def test_scores_that_are_all_zero_are_no_scores(tmp_path):
+    assert (
+        read_detections(write(tmp_path / "det.txt", [[*row[:6], 0] for row in ROWS]), 25).scores.min() > 0.6
+    )
