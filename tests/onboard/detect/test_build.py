@@ -87,7 +87,7 @@ def changed(is_meant, change):
 
 
 def is_centres(name, values):
-    return values.shape == (336, 4) and values.min() > 0
+    return values.shape == (16 * 16 + 8 * 8, 4) and values.min() > 0
 
 
 HALF_A_PIXEL_OFF = changed(is_centres, lambda centres: centres + np.array([0.5, 0, 0.5, 0]))
