@@ -84,7 +84,8 @@ def regimes():
 
 def judged(race, game, *, offline=False, anchors=None, late_s=0.0):
     """HOTA, the boxes, those in the wrong lane, the laps asked, and the errors of splits and of totals."""
-    rows = track_offline(game.detections, SWIMMING) if offline else game.tracks(SWIMMING)
+    settings = load_sport("swimming").tracking_in_lanes
+    rows = track_offline(game.detections, settings) if offline else game.tracks(settings)
     times_s = np.arange(game.detections.frame_count) / FPS
     corners = tuple(race.corners_px.ravel().tolist())
     result = swim(rows, Pool(Pitch(corners, (race.length_m, race.width_m)), race.lanes), times_s, anchors)

@@ -44,6 +44,7 @@ def run(job: Job, out: Path, *, overwrite: bool) -> int:
     """Print how it ended, and give the exit status. A video that breaks off keeps the tracks so far."""
     sport, inputs = load_sport(job.sport), [job.source, job.detections, job.scenes and Path(job.scenes)]
     pool = Pool(job.pitch, job.lanes, sport.timing) if job.pitch and job.lanes else None
+    settings = sport.tracking_in_lanes if pool else sport.tracking
 
     def claim(*names: str) -> list[Path]:
         earlier = refuse_earlier(out, names, overwrite=overwrite)
@@ -58,11 +59,9 @@ def run(job: Job, out: Path, *, overwrite: bool) -> int:
         if job.source:
             from skytrail.cli.track_all_video import draw_video, track_video
 
-            tracked = track_video(
-                job, job.source, sport.tracking, out, lambda: claim(SCENES_FILE), until_saved
-            )
+            tracked = track_video(job, job.source, settings, out, lambda: claim(SCENES_FILE), until_saved)
         else:
-            tracked = _track_detections(job, sport.tracking)
+            tracked = _track_detections(job, settings)
         swum = _by_lane(folder, tracked, pool) if pool else {}
         summary = _write(folder, job, tracked, swum)
         for path in earlier:
@@ -71,7 +70,7 @@ def run(job: Job, out: Path, *, overwrite: bool) -> int:
             path.replace(out / path.name)
     if job.annotate and job.source:
         draw_video(job, job.source, tracked, summary.get("numbers", {}), out / _VIDEO)
-    return _conclude(summary, sport.tracking, out)
+    return _conclude(summary, settings, out)
 
 
 def _conclude(summary: dict[str, Any], settings: TeamSettings, out: Path) -> int:

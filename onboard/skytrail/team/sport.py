@@ -13,6 +13,7 @@ from skytrail.settings import Table
 from skytrail.team.settings import TeamSettings
 
 _BUILT_IN = Path(__file__).with_name("sports")
+_IN_LANES, _EVEN_SCORE_IN_LANES = {"birth_score": 0.6, "proof_s": 0.036}, 0.15
 
 
 class Timing(Table):
@@ -30,6 +31,13 @@ class Sport(Table):
     version: Literal[1]
     tracking: TeamSettings = TeamSettings()
     timing: Timing = Timing()
+
+    @property
+    def tracking_in_lanes(self) -> TeamSettings:
+        """Lanes weed out whoever is no swimmer, so tracks may start and go on from faint boxes."""
+        lenient = {name: min(getattr(self.tracking, name), most) for name, most in _IN_LANES.items()}
+        linking = self.tracking.linking.model_copy(update={"even_score": _EVEN_SCORE_IN_LANES})
+        return self.tracking.model_copy(update={**lenient, "linking": linking})
 
 
 def load_sport(name_or_path: str | Path | None) -> Sport:

@@ -62,3 +62,9 @@ def test_a_swimmers_regime_follows_their_own_race():
     assert (inferred == true).mean() > 0.85
     assert (inferred[25], inferred[-25]) == ("on-block", "finish")
     assert (inferred[true == "diving"] == "diving").mean() > 0.4
+
+
+def test_a_faint_box_starts_a_swimmer_only_where_lanes_can_weed_out_the_rest():
+    sport = load_sport("swimming")
+    for settings, tracks in ((sport.tracking, 0), (sport.tracking_in_lanes, 1)):
+        assert len(TeamTracker(25, settings).update([[100, 100, 60, 20]], [0.62])) == tracks
