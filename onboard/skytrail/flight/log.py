@@ -178,6 +178,8 @@ class FlightLog:
     def _annotate(self, frame: Frame, target: Target, decision: Decision) -> None:
         if self._annotated is None:
             return
+        if self._setup.live:  # No trail: the gimbal's turn is known, but the vehicle's travel would bend it.
+            target = replace(target, camera_motion=None)
         # The trail moves with the camera, also through the frames that the video has no time for.
         if target.camera_motion is not None and self._unannotated_motion is not None:
             target = replace(target, camera_motion=target.camera_motion @ self._unannotated_motion)
