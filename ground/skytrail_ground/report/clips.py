@@ -84,7 +84,7 @@ def _clip(folder: Path, footage: list[Footage], frame: Frame, bit_s: int, result
     if not (path.exists() and path.with_suffix(".json").exists()):
         if gone := [one for one in sources if not one.path.is_file()]:
             return _clip(folder, [one for one in footage if one not in gone], frame, bit_s, result)
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         pictures = (picture for take in takes for picture in _pictures(take, director, frame, result))
         index = {
             "sources": [{"camera": one.camera, "video": "/".join(one.path.parts[-2:])} for one in sources]
