@@ -12,7 +12,9 @@ from skytrail_hil.cli import app
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, monkeypatch):
+    # Or else what a cut log keeps would depend on how busy the computer was.
+    monkeypatch.setattr("skytrail.flight.log._FLUSH_EVERY_S", 0.0)
     settings = ("--set", "world.length_m=60", "--set", "camera.fps=15", "--set", "ground_cameras=1")
     result = CliRunner().invoke(app, ["run", "giant-slalom", "--boxes", *settings, "--out", str(tmp_path)])
     assert result.exit_code == 0
@@ -37,8 +39,8 @@ def test_the_drones_rays_pass_the_athlete_even_after_a_crash(folder):
     assert flight.poses.position_sigma_m[-1].max() < 0.1
 
     log = folder / "drone/flight.mcap"
-    log.write_bytes(log.read_bytes()[:-20_000])
+    log.write_bytes(log.read_bytes()[: log.stat().st_size // 2])
     (folder / "drone/next.mcap").touch()
     shoot = read_shoot(folder)
-    assert len(shoot.views[0].observations) < len(seen)
+    assert 0 < len(shoot.views[0].observations) < len(seen)
     assert "next.mcap is empty, so it is left out" in shoot.notes[0]
