@@ -20,9 +20,9 @@ from skytrail_ground.association.settings import LinkSettings
 
 _BATCH_S = 120.0
 _OPEN_S, _OPEN_SHARE = 0.5, 0.3
-"""This near the recording's start or end, a track begins or ends for as little as this share of the cost."""
+"""This near a shot's start or end, a track begins or ends for as little as this share of the cost."""
 _BRIEF_S = 1.0
-"""A shorter recording has too few detections to pay for a track, so there tracks cost less."""
+"""A shorter shot has too few detections to pay for a track, so there tracks cost less."""
 _SCORE_RANGE = (0.02, 0.9)
 
 
@@ -112,16 +112,18 @@ def _nodes(detections: Detections, reality: Floats | float, pieces: Pieces, sett
     odds = np.log(scores / (1 - scores))
     totals = np.append(0, (odds[:-1] - odds[-1] + reality)[pieces.rows].cumsum())[pieces.starts]
 
-    duration_s = detections.time_of(np.array([detections.frame_count]))[0]
-    entry_cost = settings.entry_cost * min(float(duration_s) / _BRIEF_S, 1)
+    bounds = np.array([1, *detections.cuts, detections.frame_count + 1])
+    shots = bounds.searchsorted(detections.frames[pieces.heads["row"]], "right")
+    first_s, last_s = detections.time_of(bounds[shots - 1]), detections.time_of(bounds[shots] - 1)
+    entry_cost = settings.entry_cost * np.minimum((last_s - first_s + 1 / detections.fps) / _BRIEF_S, 1)
 
     def opening(from_edge_s: Floats) -> Floats:
         return entry_cost * np.minimum(_OPEN_SHARE + from_edge_s / _OPEN_S, 1)
 
     return Nodes(
         -np.diff(totals) * settings.score_rate / detections.fps,
-        opening(pieces.heads["time_s"] - 1 / detections.fps),
-        opening(duration_s - pieces.tails["time_s"]),
+        opening(pieces.heads["time_s"] - first_s),
+        opening((last_s - pieces.tails["time_s"]).clip(0)),
     )
 
 

@@ -13,7 +13,7 @@ class LinkSettings(Table):
     """The longest gap that is filled within the picture, and at its edge, where the athlete may leave."""
 
     entry_cost: Positive = 18.0
-    """To begin or end a track, away from the recording's ends."""
+    """To begin or end a track, away from the recording's ends and its cuts."""
     even_score: Share = 0.45
     """A detection with this score is as likely false as true."""
     score_rate: Positive = 17.0

@@ -104,5 +104,6 @@ class Film:
             len(kept),
             scenes=[each.regime for each in kept],
             times_s=self.times_s if self.is_uneven else None,
+            cuts=(np.flatnonzero(np.isnan(self.camera_motions[:, 0, 0])) + 1).tolist(),
         )
         return detections, steadying

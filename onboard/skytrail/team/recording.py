@@ -34,6 +34,8 @@ class Detections:
     """Everyone's regime in each frame. Where it is empty, each athlete's own is inferred."""
     times_s: Floats | None = None
     """Each frame's, from the first, where they are uneven."""
+    cuts: Sequence[int] = ()
+    """The frames that follow one."""
 
     def time_of(self, frames: Indices) -> Floats:
         """The first frame is one period in."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -31,6 +33,13 @@ def test_a_long_gap_is_rejoined_but_stays_a_gap():
 def test_a_track_runs_on_through_the_batches():
     detections, whose = games.detected(games.game(3, 8000), misses=0.3)
     assert len(games.pairings(track_offline(detections), whose)) == 3
+
+
+def test_someone_who_comes_in_just_before_a_cut_is_kept():
+    truth = games.game(2, 200)
+    truth[:85, 0] = truth[100:, 0] = np.nan
+    detections, _ = games.detected(truth)
+    assert [track_offline(replace(detections, cuts=cuts))[:, 1].max() for cuts in ([], [101])] == [1, 2]
 
 
 @pytest.mark.parametrize("count", [0, 1])
