@@ -44,7 +44,8 @@ def game_rig(shoot: Shoot, reference: Reference) -> tuple[Rig, Beams] | None:
     posed = {
         view.name: camera
         for view in shoot.views
-        if view.lens and view.name in marked and (camera := _posed(view.name, view.lens, marked[view.name]))
+        if view.lens and view.name in marked and not view.flight
+        if (camera := _posed(view.name, view.lens, marked[view.name]))
     }
     if len({view.camera for view in shoot.views if view.name in posed}) < 2:
         return None
@@ -61,7 +62,7 @@ def game_rig(shoot: Shoot, reference: Reference) -> tuple[Rig, Beams] | None:
         if view.name in posed
         else Finding("survey", view.name, f"left out: its marks give no pose; {MARKS_ADVICE}")
         for view in shoot.views
-        if view.name not in clocks
+        if view.name not in clocks and not view.flight
     ]
     cameras = {name: replace(camera, clock=clocks[name]) for name, camera in posed.items() if name in clocks}
     origin = shoot.origin if reference.is_geodetic else None

@@ -23,7 +23,8 @@ from skytrail_calibration.shoot.kind import tally
 
 MAX_HOURS = 48
 
-_MOST_STARTS = 8
+_MOST_STARTS, _MOST_PEOPLE = 8, 6
+_NEEDS_MARKS = f"a team's players do not place the cameras; give fuse a --rig, or else {MARKS_ADVICE}"
 
 
 class Solved(NamedTuple):
@@ -38,9 +39,13 @@ def calibrate_rig(
     distance: Distance | None = None,
     board: Board | None = None,
     say: Callable[[str], None] | None = None,
+    is_team: bool | None = None,
 ) -> Rig:
-    """Views that cannot be placed for certain are left out, each with a finding that says why."""
-    return solve(shoot, distance=distance, board=board, say=say).rig
+    """Views that cannot be placed for certain are left out, each with a finding that says why.
+
+    With `is_team` None, a game is told by how people move.
+    """
+    return solve(shoot, distance=distance, board=board, say=say, is_team=is_team).rig
 
 
 def solve(
@@ -49,13 +54,14 @@ def solve(
     distance: Distance | None = None,
     board: Board | None = None,
     say: Callable[[str], None] | None = None,
+    is_team: bool | None = None,
 ) -> Solved:
     reference = _reference(shoot, distance, board)
-    is_game = not any(view.flight for view in shoot.views) and (
-        shoot.is_team or (not shoot.survey.gates and tally(view.observations for view in shoot.views).is_team)
-    )
+    is_game = _is_game(shoot) if is_team is None else is_team
     if is_game and (found := game_rig(shoot, reference)):
         return Solved(*found)
+    if is_game and _people_a_frame(shoot) > _MOST_PEOPLE:
+        raise SkytrailError(_NEEDS_MARKS)
     tracks, say = _tracks(shoot), say or (lambda _: None)
     growth, doubts = _largest(shoot, tracks, reference, say)
     growth.finish()
@@ -65,7 +71,7 @@ def solve(
     frame, cameras = growth.frame, _trusted(growth, doubts)
     findings = list(_findings(shoot, tracks, growth, cameras, doubts))
     if not cameras and is_game:
-        raise SkytrailError(f"so many people do not place the cameras; for a team, {MARKS_ADVICE}")
+        raise SkytrailError(_NEEDS_MARKS)
     if not cameras:
         worst = min(
             (finding for finding in findings if finding.camera),
@@ -79,6 +85,17 @@ def solve(
     origin = shoot.origin if is_flown or (reference.is_geodetic and from_survey is not None) else None
     rig = Rig(_on_one_clock(cameras), frame.scale_known, frame.up_known, origin, from_survey, tuple(findings))
     return Solved(rig, growth.met)
+
+
+def _is_game(shoot: Shoot) -> bool:
+    if shoot.survey.is_course or any(view.flight for view in shoot.views):
+        return shoot.is_team
+    return shoot.is_team or bool(tally(view.observations for view in shoot.views).is_team)
+
+
+def _people_a_frame(shoot: Shoot) -> float:
+    times_s = [view.observations.time_s for view in shoot.views]
+    return sum(map(len, times_s)) / max(sum(len(np.unique(each)) for each in times_s), 1)
 
 
 def _found_gates(shoot: Shoot, growth: Growth) -> dict[str, Marked]:

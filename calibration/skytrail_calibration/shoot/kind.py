@@ -38,7 +38,12 @@ class Tally(NamedTuple):
     @property
     def is_game(self) -> bool:
         """People run together. Unlike walking, a short sample is enough to show that."""
-        return self.pack >= max(_FEWEST, self.solo / 2) and self.gliding < self.pack / 4
+        return self.pack >= max(_FEWEST, self.solo / 2) and not self.is_on_snow
+
+    @property
+    def is_on_snow(self) -> bool:
+        """A busy piste has many more pairs of skiers than racers, and a match a few tracks that jump."""
+        return self.gliding >= max(_FEWEST, self.pack / 20)
 
     @property
     def is_crowded(self) -> bool:
@@ -47,8 +52,12 @@ class Tally(NamedTuple):
     @property
     def is_team(self) -> bool | None:
         """None if it could be either."""
-        if self.several <= 0.15 * self.anyone or self.gliding >= max(_FEWEST, self.pack / 4):
+        # Where nobody outruns anyone, as indoors, even a little company makes a team.
+        is_alone = self.several <= (0.15 if self.solo >= _FEWEST else 0.03) * self.anyone
+        if is_alone or self.gliding >= max(_FEWEST, self.pack / 4):
             return False
+        if self.is_on_snow:
+            return None
         nobody_leads = self.is_crowded or self.solo < max(_FEWEST, self.anyone / 200)
         if self.is_game or (nobody_leads and self.racing < _FEWEST):
             return True
@@ -67,6 +76,13 @@ def tally(views: Iterable[Observations]) -> Tally:
         first > _OUTRUNS,
     )
     return Tally(len(first), *(int(kind.sum()) for kind in kinds))
+
+
+def choice_made(seen: Tally, *, is_team: bool) -> str | None:
+    """For the user, unless only one person was ever seen."""
+    if is_team:
+        return "Taken for a team, by how people move. For one athlete at a time, give --sport alpine"
+    return "Taken for one athlete at a time. For everyone, give --sport team" if seen.several else None
 
 
 def shows_team(seen: Tally, *, is_followed: bool = False) -> bool:

@@ -183,6 +183,11 @@ class Survey:
     def places(self) -> dict[str, Floats]:
         return self.cameras | self.gates | self.markers
 
+    @property
+    def is_course(self) -> bool:
+        """It has gates, or a halfpipe's lips."""
+        return bool(self.gates) or any(name.startswith("lip") for name in self.markers)
+
 
 @dataclass(frozen=True, eq=False)
 class Shoot:

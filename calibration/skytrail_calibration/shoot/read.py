@@ -43,13 +43,13 @@ def read_shoot(
     """
     say = say or (lambda _: None)
     model = Path(model) if model else _files(folder).get(layout.MODEL)
-    shoot = _Reader(folder, Tracking(folder, model, say)).shoot(is_team)
+    shoot = _Reader(folder, Tracking(folder, model, say), say).shoot(is_team)
     return replace(shoot, heard=listen(shoot, say), model=model)
 
 
 def glance(folder: Path) -> Shoot:
     """Without tracking or listening, so that a camera with only video has no observations."""
-    return _Reader(folder, None).shoot(is_team=False)
+    return _Reader(folder, None, lambda _: None).shoot(is_team=False)
 
 
 def _files(folder: Path) -> dict[str, Path]:
@@ -59,8 +59,8 @@ def _files(folder: Path) -> dict[str, Path]:
 
 
 class _Reader:
-    def __init__(self, folder: Path, tracking: Tracking | None) -> None:
-        self._folder, self._files, self._tracking = folder, _files(folder), tracking
+    def __init__(self, folder: Path, tracking: Tracking | None, say: Callable[[str], None]) -> None:
+        self._folder, self._files, self._tracking, self._say = folder, _files(folder), tracking, say
         self._notes: list[str] = []
         self._cameras = self._find_cameras()
         self._survey = Survey()
@@ -99,16 +99,18 @@ class _Reader:
         )
 
     def _shows_team(self, views: list[View], untracked: list[tuple[Video, ...]]) -> bool:
-        """A course with gates is a racer's, and so is a flight, unless the fixed cameras show a game."""
-        if self._survey.gates or not self._tracking:
+        """A course or a terrain is a racer's, and so is a flight, unless the fixed cameras show a game."""
+        if self._survey.is_course or layout.TERRAIN in self._files or not self._tracking:
             return False
         known = [view.observations for view in views if not view.flight]
-        if any(view.flight for view in views):
-            return kind.shows_team(kind.tally(known), is_followed=True)
-        if kind.tally([*known, *map(self._tracking.sample, untracked)]).is_game:
-            return True
-        watched = (self._tracking.observations(videos, "watched") for videos in untracked)
-        return kind.shows_team(kind.tally([*known, *watched]))
+        is_flown = any(view.flight for view in views)
+        seen = kind.tally([*known, *map(self._tracking.sample, [] if is_flown else untracked)])
+        if untracked and not (is_flown or seen.is_game):
+            seen = kind.tally([*known, *(self._tracking.observations(each, "watched") for each in untracked)])
+        is_team = kind.shows_team(seen, is_followed=is_flown)
+        if choice := kind.choice_made(seen, is_team=is_team):
+            self._say(choice)
+        return is_team
 
     def _find_cameras(self) -> dict[str, list[Recording]]:
         cameras = {}
@@ -221,7 +223,8 @@ class _Reader:
 
 
 def _check_inside(path: Path, seen: Observations, size: tuple[int, int]) -> None:
-    outside = (abs(seen.pixel / size - 0.5) > 0.52).any(axis=1)
+    """A box may hold the whole of someone who is mostly beyond the edge."""
+    outside = (abs(seen.pixel / size - 0.5) > 0.52 + np.nan_to_num(seen.size_px) / size / 2).any(axis=1)
     if outside.sum() > _MOST_OUTSIDE * len(seen):
         raise SkytrailError(
             f"{outside.mean():.0%} of {path} lies outside the {size[0]}x{size[1]} picture; "

@@ -53,7 +53,7 @@ def unmatched(survey: Survey, views: Sequence[View]) -> Iterator[str]:
     """A row with a camera's name misspelt would pass for a marker, and the camera would go unplaced."""
     marked = {mark.name for view in views for mark in view.marks}
     idle = [name for name in survey.markers if name not in marked and not name.startswith(_NEEDS_NO_MARK)]
-    rowless = sorted({view.camera for view in views if not view.flight} - survey.cameras.keys())
+    rowless = sorted({v.camera for v in views if not (v.flight or v.marks)} - survey.cameras.keys())
     if idle and rowless:
         yield (
             f"survey.csv has no row for {', '.join(rowless)}, and no camera or mark is called "

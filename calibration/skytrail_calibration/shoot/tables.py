@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, Field, ValidationError
 
 from skytrail.arrays import Floats
 from skytrail.errors import SkytrailError
@@ -19,6 +20,12 @@ SIGHTINGS = (POINTS, TARGET, TRACKS)
 """In order of preference."""
 MAX_TIME_S = 1e10
 """Room for Unix time."""
+
+_TIMES, _SUMMARY = "times.npy", "summary.json"
+
+
+class _Summary(BaseModel):
+    fps: float = Field(gt=0, allow_inf_nan=False)
 
 
 def read_sightings(path: Path, clips: Sequence[Clip]) -> Observations:
@@ -85,24 +92,42 @@ def _target(path: Path) -> Observations:
 
 def _tracks(path: Path, clips: Sequence[Clip]) -> Observations:
     table = read_mot(path)
-    frames, time_s = table.columns["frame"], times_of_frames(table, clips)
+    time_s, scores = times_of_frames(table, clips), table.columns.get("score", np.zeros(len(table.lines)))
     track = _track_numbers(table.columns["id"]) if "id" in table.columns else NO_TRACK
-    seen = table.columns.get("score", frames) != 0
+    # Predictions score 0, but so does every row from a program that has no scores.
+    seen = (scores != 0) | (not scores.any())
     return Observations.of_boxes(time_s, table.numbers("x", "y", "w", "h"), track)[seen]
 
 
 def times_of_frames(table: Table, clips: Sequence[Clip]) -> Floats:
     """For the column `frame`, which counts from 1, in seconds since the recording began."""
-    frames = table.columns["frame"]
-    if clips:
-        times_s = frame_times_s(clips)
-        table.refuse(frames > len(times_s), f"the video beside it has only {len(times_s)} frames")
+    frames, path = table.columns["frame"], table.path
+    if (times_s := frame_times_s(clips) if clips else _noted_times_s(path.with_name(_TIMES))) is not None:
+        table.refuse(frames > len(times_s), f"the video has only {len(times_s)} frames")
         return np.asarray(times_s[frames - 1])
-    if fps := sequence_info(table.path).get("framerate"):
+    own = sequence_info(path).get("framerate") or _noted_fps(path.with_name(_SUMMARY))
+    if fps := own or sequence_info(path.parent).get("framerate"):
         return np.asarray((frames - 1) / fps)
     raise SkytrailError(
-        f"{table.path} counts frames; put its video, or a seqinfo.ini with frameRate, beside it"
+        f"{path} counts frames, and nothing gives their rate; put its video beside it, or write a "
+        "seqinfo.ini of two lines, [Sequence] and for example frameRate=25, there or in the folder above"
     )
+
+
+def _noted_times_s(path: Path) -> Floats | None:
+    """`track-all` notes each frame's time where a video's rate is uneven."""
+    try:
+        return np.asarray(np.load(path), float).ravel() if path.exists() else None
+    except (ValueError, EOFError) as error:
+        raise SkytrailError(f"{path} is damaged; run `skytrail track-all` again") from error
+
+
+def _noted_fps(path: Path) -> float | None:
+    """None unless it is `track-all`'s summary: other programs use that name too."""
+    try:
+        return _Summary.model_validate_json(path.read_bytes()).fps if path.exists() else None
+    except ValidationError:
+        return None
 
 
 def _track_numbers(given: Floats) -> NDArray[np.int64]:

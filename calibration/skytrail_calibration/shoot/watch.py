@@ -36,7 +36,7 @@ _PLACE_PX = 32
 
 
 @dataclass(eq=False)
-class _Track:
+class Passer:
     motion: Motion
     fast_until_s: float
     looked_s: float
@@ -71,7 +71,7 @@ class Watcher:
 
     def __init__(self, detector: Detector) -> None:
         self._eye, self._stir = Eye(detector), Stir((2, 4))
-        self._tracks: list[_Track] = []
+        self._tracks: list[Passer] = []
         self._finished: list[Floats] = []
         self._searched_at_s: dict[tuple[int, int], float] = {}
         self._looks = count()
@@ -102,13 +102,13 @@ class Watcher:
         rows = np.concatenate([np.zeros((0, 6)), *self._finished])
         return rows[np.argsort(rows[:, 0], kind="stable")]
 
-    def _close(self, track: _Track) -> None:
+    def _close(self, track: Passer) -> None:
         self._tracks.remove(track)
         if track.has_travelled():
             rows = np.insert(track.rows, 5, len(self._finished), axis=1)
             self._finished.append(rows[_emerging(rows) : len(rows) - _emerging(rows[::-1])])
 
-    def _follow(self, track: _Track, image: Image) -> None:
+    def _follow(self, track: Passer, image: Image) -> None:
         is_new = self._time_s - track.rows[0][0] < _EMERGING_S[1]
         if is_new and self._time_s - track.widened_s >= _WIDEN_EVERY_S:
             self._widen(track, image)
@@ -128,7 +128,7 @@ class Watcher:
             if motion.speed_lengths_s > _FAST_LENGTHS_S:
                 track.fast_until_s = self._time_s + _STAYS_FAST_S
 
-    def _widen(self, track: _Track, image: Image) -> None:
+    def _widen(self, track: Passer, image: Image) -> None:
         """Someone coming over a crest is found by the head, and a window that fits it hides the rest."""
         track.widened_s, box = self._time_s, track.motion.box
         window = self._eye.window(box.centre, track.motion.length, _WIDE_FILL)
@@ -141,10 +141,10 @@ class Watcher:
                 track.motion = Motion(whole, _SETTINGS)
                 return
 
-    def _best(self, track: _Track, image: Image, fill: float, view: View) -> Sighting | None:
+    def _best(self, track: Passer, image: Image, fill: float, view: View) -> Sighting | None:
         """The likeliest in a window on this track, unless it is more likely someone else."""
 
-        def cost(whose: _Track, sighting: Sighting) -> float:
+        def cost(whose: Passer, sighting: Sighting) -> float:
             place, size = whose.motion.distance_squared(sighting.box)
             return place + _SETTINGS.size_weight * size
 
@@ -157,7 +157,7 @@ class Watcher:
                 own < _GATE and not sighting.cropped and not any(has_claim(r, sighting, own) for r in rivals)
             )
 
-        def has_claim(rival: _Track, sighting: Sighting, own: float) -> bool:
+        def has_claim(rival: Passer, sighting: Sighting, own: float) -> bool:
             time_s, *last = rival.rows[-1]
             is_taken = time_s == self._time_s and Box(*last).overlap(sighting.box) > _SAME_PERSON
             return is_taken or cost(rival, sighting) <= own
@@ -184,7 +184,7 @@ class Watcher:
         if len(self._tracks) == _MOST_TRACKS:
             self._close(min(self._tracks, key=lambda track: track.fast_until_s))
         now_s = self._time_s
-        self._tracks.append(_Track(Motion(box, _SETTINGS), now_s + _STAYS_FAST_S, now_s, [(now_s, *box)]))
+        self._tracks.append(Passer(Motion(box, _SETTINGS), now_s + _STAYS_FAST_S, now_s, [(now_s, *box)]))
 
     def _is_tracked(self, box: Box) -> bool:
         return any(track.motion.box.overlap(box) > _SAME_PERSON for track in self._tracks)

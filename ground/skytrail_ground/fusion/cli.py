@@ -74,7 +74,7 @@ def fuse(
         from skytrail_ground.fusion.folder import RESULTS, SUMMARY, write_fused
         from skytrail_ground.fusion.fuse import check_origin, earlier_names, fuse_shoot, with_names
         from skytrail_ground.fusion.names import parse_name, read_names
-        from skytrail_ground.pose.fuse import asked_model, tabled_poses, with_joints
+        from skytrail_ground.pose.fuse import asked_model, tabled_poses, with_joints, within_pose_limit
 
     if out.resolve() == shoot.resolve():
         raise SkytrailError("--out is the shoot itself; give the results a folder of their own")
@@ -82,12 +82,18 @@ def fuse(
     chosen = [*(read_names(names) if names else []), *map(parse_name, name or [])]
     given, ground = read_any_rig(rig) if rig else None, read_terrain(terrain) if terrain else None
     pose_model = asked_model(poses, pose_model)
+    if terrain and sport is Sport.TEAM:
+        raise SkytrailError("--terrain is of no use with --sport team, whose ground is found from the feet")
     with told_of_compiling(print):
-        filmed = read_shoot(shoot, model=model, say=print, is_team=sport is Sport.TEAM if sport else None)
+        is_team = sport is Sport.TEAM if sport or terrain else None
+        filmed = read_shoot(shoot, model=model, say=print, is_team=is_team)
+        filmed = replace(filmed, terrain=ground or filmed.terrain)
+        if poses is None and pose_model is None:
+            filmed = within_pose_limit(filmed)
         tabled = {} if poses is False else tabled_poses(filmed)
-        used = given or calibrate_rig(replace(filmed, terrain=ground or filmed.terrain), say=print)
+        used = given or calibrate_rig(filmed, say=print, is_team=filmed.is_team)
         check_origin(filmed, used)
-        fused = fuse_shoot(filmed, used, ground)
+        fused = fuse_shoot(filmed, used)
         if poses is not False:
             fused = with_joints(fused, filmed, tabled, pose_model, sport and sport.value, print)
     # Read last, since the coach may have been naming runs meanwhile.

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from skytrail.errors import SkytrailError
-from skytrail.site.terrain import Terrain
 from skytrail_calibration.rig.file import read_rig
 from skytrail_calibration.rig.model import Rig, RigCamera
 from skytrail_calibration.shoot import Shoot, View
@@ -29,11 +28,10 @@ _SAME_PLACE_M, _SAME_ATHLETE_M = 0.05, 0.5
 _Placed = list[tuple[View, RigCamera]]
 
 
-def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
-    """`terrain` takes the place of the shoot's own."""
+def fuse_shoot(shoot: Shoot, rig: Rig) -> Fused:
     if shoot.is_team:
         return _team(shoot, rig)
-    placed, terrain = placed_views(shoot, rig), terrain or shoot.terrain
+    placed, terrain = placed_views(shoot, rig), shoot.terrain
     floor = Floor(terrain.in_frame(rig.origin)) if terrain and rig.origin and rig.scale_known else None
     if floor and (feet_m := rig.surveyed(np.reshape([*shoot.survey.gates.values()], (-1, 3)))) is not None:
         floor = floor.through(feet_m)
@@ -51,7 +49,7 @@ def fuse_shoot(shoot: Shoot, rig: Rig, terrain: Terrain | None = None) -> Fused:
     if boxed and rig.scale_known and rig.up_known:
         stretches = [centre_of_mass(part) for part in stretches]
     runs, rest = split_runs(stretches, scale_known=rig.scale_known, up_known=rig.up_known)
-    fused = _fused(shoot, rig, runs, [*remarks, *_limits(shoot, rig, terrain)])
+    fused = _fused(shoot, rig, runs, [*remarks, *_limits(shoot, rig)])
     return replace(fused, terrain=terrain if floor and has_heights else None, rest=rest)
 
 
@@ -69,7 +67,7 @@ def _team(shoot: Shoot, rig: Rig) -> Fused:
     matches = {w.camera.name: Matches(w.seen, owner) for w, owner in zip(watches, team.owners, strict=True)}
     if unused := [view.name for view, _ in placed_views(shoot, rig) if view.name not in matches]:
         notes.append(f"Left out, because a team needs boxes from fixed cameras: {', '.join(unused)}.")
-    notes += [*team.notes, *_limits(shoot, rig, None)]
+    notes += [*team.notes, *_limits(shoot, rig)]
     return replace(_fused(shoot, rig, team.athletes, notes), up_known=True, is_team=True, matches=matches)
 
 
@@ -178,15 +176,15 @@ def _at_its_size(view: View, camera: RigCamera) -> RigCamera:
         raise SkytrailError(f"the rig's {view.name}: {error}") from error
 
 
-def _limits(shoot: Shoot, rig: Rig, terrain: Terrain | None) -> Iterator[str]:
+def _limits(shoot: Shoot, rig: Rig) -> Iterator[str]:
     explained = {finding.camera for finding in rig.findings}
     if missing := [view.name for view in shoot.views if view.name not in {*rig.cameras, *explained}]:
         yield f"Left out, because the rig does not place them: {', '.join(missing)}."
     if not rig.scale_known:
-        yield "With no scale, x_m, y_m and z_m are in the rig's own unit, and there are no maps."
+        yield "With no scale, x_m, y_m and z_m are in the rig's own unit, and there is no GPX or KML."
     elif not rig.origin:
-        yield "The rig has no place on the earth, so there are no maps" + (
-            " and no terrain." if terrain else "."
+        yield "The rig has no place on the earth, so there is no GPX or KML" + (
+            ", and no terrain." if shoot.terrain else "."
         )
     if shoot.survey.gates and rig.rig_from_survey is None:
         yield "The rig is not tied to survey.csv, so its gates cannot be used."

@@ -10,6 +10,7 @@ import numpy as np
 from skytrail.arrays import Floats
 from skytrail.detect.resolve import default_at_hand
 from skytrail.errors import SkytrailError
+from skytrail.table import MAX_MEGABYTES
 from skytrail.team.keypoints import read_keypoints
 from skytrail_calibration.rig.model import RigCamera
 from skytrail_calibration.shoot import Shoot, View
@@ -39,6 +40,19 @@ def asked_model(poses: bool | None, model: Path | None) -> Path | None:
     if poses or model:
         load_poser(model := pose_model(model))
     return model
+
+
+def within_pose_limit(shoot: Shoot) -> Shoot:
+    """A whole match's joints would not fit in memory, and its lines do not need them."""
+    megabytes = sum(view.keypoints.stat().st_size for view in shoot.views if view.keypoints) / 1e6
+    if megabytes <= MAX_MEGABYTES:
+        return shoot
+    note = (
+        f"No joints are given: the keypoints.csv files hold {megabytes:,.0f} MB, and the limit is "
+        f"{MAX_MEGABYTES}. Keep only the rows of the minutes that matter, and fuse again."
+    )
+    views = tuple(replace(view, keypoints=None) for view in shoot.views)
+    return replace(shoot, views=views, notes=(*shoot.notes, note))
 
 
 def tabled_poses(shoot: Shoot) -> Tabled:

@@ -14,7 +14,7 @@ from skytrail.errors import SkytrailError
 from skytrail.flight.log import say
 from skytrail.geometry.box import Box
 from skytrail.geometry.camera import Camera
-from skytrail_calibration.shoot.watch import Watcher, _Track
+from skytrail_calibration.shoot.watch import Passer, Watcher
 from skytrail_ground.station import wire
 from skytrail_ground.station.uplink import Uplink
 
@@ -27,7 +27,7 @@ class LiveWatcher(Watcher):
 
     def __init__(self, detector: Detector) -> None:
         super().__init__(detector)
-        self._numbers: dict[_Track, int] = {}
+        self._numbers: dict[Passer, int] = {}
         # A node that is started again must not use its earlier numbers.
         self._next = count(secrets.randbits(20) * 10**6)
 
@@ -45,7 +45,7 @@ class LiveWatcher(Watcher):
                 found.append((*box.centre, box.w, box.h, self._numbers[track]))
         return found
 
-    def _close(self, track: _Track) -> None:
+    def _close(self, track: Passer) -> None:
         self._tracks.remove(track)
         self._numbers.pop(track, None)
 

@@ -3,7 +3,7 @@ import pytest
 
 from skytrail.errors import SkytrailError
 from skytrail_calibration.shoot import NO_TRACK, Observations
-from skytrail_calibration.shoot.kind import shows_team, tally
+from skytrail_calibration.shoot.kind import Tally, shows_team, tally
 
 
 def people(*speeds, has_ids=False, seconds=20):
@@ -41,6 +41,14 @@ def test_an_ambiguity_is_named():
         shows_team(people(4, lambda time_s: 3.5 * (time_s > 15), 0))
     with pytest.raises(SkytrailError, match="a drone followed one athlete"):
         shows_team(people(4, 3, 1), is_followed=True)
+
+
+def test_a_busy_piste_is_no_game_and_a_quiet_room_no_race():
+    piste = Tally(anyone=1000, several=900, crowd=100, pack=400, solo=100, racing=80, gliding=60)
+    assert not shows_team(piste, is_followed=True)
+    with pytest.raises(SkytrailError, match="give --sport"):
+        shows_team(piste)
+    assert shows_team(Tally(anyone=55, several=6, crowd=0, pack=0, solo=1, racing=0, gliding=0))
 
 
 def test_no_boxes_are_no_team():

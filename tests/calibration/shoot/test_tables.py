@@ -60,11 +60,31 @@ def test_tracks_take_their_times_from_the_video_or_the_sequence(tmp_path):
     assert view.observations.time_s == pytest.approx([0, 0.17])
 
 
+def test_tracks_without_video_take_their_times_from_track_all_or_from_the_shoot(tmp_path):
+    def times_s(files):
+        return shoot_of(tmp_path, files).views[0].observations.time_s.tolist()
+
+    with pytest.raises(SkytrailError, match=r"\[Sequence\] and for example frameRate=25"):
+        times_s({"Top/tracks.txt": TRACKS, "Top/summary.json": "[]"})
+    assert times_s({"seqinfo.ini": "[Sequence]\nframeRate=2"}) == [0, 1]
+    assert times_s({"Top/summary.json": '{"version": 1, "fps": 10}'}) == [0, 0.2]
+    np.save(tmp_path / "Top/times.npy", [0, 0.03, 0.17])
+    assert times_s({}) == [0, 0.17]
+
+
+def test_a_box_may_reach_far_beyond_the_picture_but_must_touch_it(tmp_path):
+    files = {"Top/tracks.txt": "1,7,-80,300,100,300\n", "seqinfo.ini": "[Sequence]\nframeRate=2"}
+    assert len(shoot_of(tmp_path, files).views) == 1
+    with pytest.raises(SkytrailError, match="outside the 640x360 picture"):
+        shoot_of(tmp_path, {"Top/tracks.txt": "1,7,700,300,100,300\n"})
+
+
 @pytest.mark.parametrize(
     ("text", "centres"),
     [
         ("", []),
         ("0,7,10,20,10,20\n", [[15, 30]]),
+        ("1,7,10,20,10,20,0,-1,-1,-1\n", [[15, 30]]),
         ("frame,id,bb_left,bb_top,bb_width,bb_height,conf\n1,7,10,20,10,20,1\n", [[15, 30]]),
     ],
 )
@@ -169,6 +189,8 @@ def test_a_misspelt_camera_an_unknown_state_and_too_many_cameras_are_named(tmp_p
     (target := tmp_path / "top/target.csv").write_text("time_s,x,y,w,h,state\n0,10,10,5,5,Tracking\n")
     (tmp_path / "survey.csv").write_text("name,x,y,z\ntopcam,1,2,3\nstart,0,0,0\n")
     assert "no row for top, and no camera or mark is called topcam;" in read_shoot(tmp_path).notes[-1]
+    (tmp_path / "top/marks.csv").write_text("name,x,y\nstart,5,5\n")
+    assert not any("no row" in note for note in read_shoot(tmp_path).notes)
     target.write_text(target.read_text().replace("Tracking", "tracked"))
     with pytest.raises(SkytrailError, match="line 2: the state is not"):
         read_shoot(tmp_path)

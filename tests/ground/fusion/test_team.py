@@ -11,6 +11,7 @@ from skytrail_calibration.rig.file import read_rig, write_rig
 from skytrail_calibration.rig.model import Clock, Rig
 from skytrail_calibration.rig.solve import calibrate_rig
 from skytrail_calibration.shoot import read_shoot
+from skytrail_calibration.shoot.model import Survey
 from skytrail_ground.fusion.cli import app
 from skytrail_ground.fusion.folder import read_fused
 from skytrail_ground.fusion.fuse import fuse_shoot
@@ -46,7 +47,8 @@ def game(tmp_path_factory):
 
 def test_a_game_gives_every_player_one_id_and_honest_errors(game, tmp_path):
     shoot, places = game
-    assert "Name the athletes" in fuse(shoot, tmp_path)
+    said = fuse(shoot, tmp_path)
+    assert ("Taken for a team" in said, "Name the athletes" in said, "no row" in said) == (True, True, False)
     fused, (scores, error_m, _) = read_fused(tmp_path), scored(shoot, tmp_path)
     assert fused.is_team
     assert [run.name for run in fused.runs] == [f"Athlete {n}" for n in range(1, 23)]
@@ -119,6 +121,26 @@ def test_marks_and_players_calibrate_the_rig(game):
     for name, camera in true.cameras.items():
         assert found.cameras[name].position_m == pytest.approx(camera.position_m, abs=0.3)
         assert found.cameras[name].clock.offset_s == pytest.approx(camera.clock.offset_s, abs=0.04)
+
+
+def test_a_team_with_neither_rig_nor_marks_is_told_what_to_give(game):
+    with pytest.raises(SkytrailError, match="give fuse a --rig, or else each camera needs its lens"):
+        calibrate_rig(replace(read_shoot(game[0]), survey=Survey()))
+
+
+@pytest.mark.parametrize(("name", "is_team"), [("corner", True), ("lip-left", False), ("gate1", False)])
+def test_a_surveyed_course_is_a_racers(game, tmp_path, name, is_team):
+    shutil.copytree(game[0] / "cam0", tmp_path / "cam0")
+    (tmp_path / "survey.csv").write_text(f"name,x,y,z\n{name},0,0,0\n")
+    assert read_shoot(tmp_path, is_team=None).is_team is is_team
+
+
+def test_too_many_poses_cost_only_the_joints(game, tmp_path):
+    shutil.copytree(game[0], shoot := tmp_path / "shoot")
+    with (shoot / "cam0/keypoints.csv").open("w") as file:
+        file.truncate(900_000_000)
+    assert "No joints are given: the keypoints.csv files hold 900 MB" in fuse(shoot, tmp_path / "out")
+    assert len(read_fused(tmp_path / "out").runs) == 22
 
 
 def test_cameras_of_different_games_are_refused(game, tmp_path):
