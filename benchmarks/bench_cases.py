@@ -155,7 +155,7 @@ CASES = (
     ),
     Case(
         "tune tracker, boxes",
-        "skytrail tune tracker {races:3} --budget {n} --out out",
+        "skytrail tune tracker {races:3} --sport swimming --budget {n} --out out",
         "trials on 3 races",
         3,
     ),
@@ -166,7 +166,7 @@ CASES = (
         peers=(("Ultralytics export", "peer export {weights:0}/yolov8n.pt"),),
     ),
     Case("init", "skytrail init", ""),
-    Case("service", "skytrail service --config {drone:0}/drone.toml --user root", ""),
+    Case("service", "skytrail service --config {drone:0}/drone.toml --user nobody", ""),
     Case(
         "terrain",
         "skytrail terrain {geotiff}/dem.tif",
@@ -176,7 +176,7 @@ CASES = (
     ),
     Case(
         "check",
-        f"skytrail check --config {{drone:0}}/drone.toml --autopilot udpout:{LOOPBACK}",
+        f"skytrail check --source {{video:8}}/video.mp4 {ONNX} --autopilot udpout:{LOOPBACK}",
         "in real time",
         server=f"skytrail hil autopilot --disarmed --connect udpin:{LOOPBACK}",
     ),

@@ -203,9 +203,9 @@ def geotiff(folder, square_km):
 
 
 def drone(folder, _):
-    source, model = made(video, 8) / "video.mp4", made(exported) / "model.onnx"
     (folder / "drone.toml").write_text(
-        f"version = 1\n[autopilot]\nurl = 'udpin:127.0.0.1:14550'\n[camera]\nsource = '{source}'\n[model]\npath = '{model}'\n"
+        "version = 1\nautopilot.url = 'udpin:127.0.0.1:14550'\n"
+        f"camera.source = '/dev/video0'\nmodel.path = '{made(exported)}/model.onnx'\n"
     )
 
 
