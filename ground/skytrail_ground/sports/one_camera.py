@@ -81,7 +81,7 @@ def tracked_game(folder: Path, pitch: Pitch | None, names: Mapping[int, str]) ->
         PureWindowsPath(summary.source).name if summary.size_px else folder.resolve().name,
         [athlete.timed_by(laps) for athlete in athletes],
         pitch is not None,
-        [*_camera_notes(panning and panning.still_share, pitch, summary.lanes), *notes],
+        [*_camera_notes(panning.still_share if panning else None, pitch, summary.lanes), *notes],
         pitch,
         folder / "still.jpg" if panning and is_fixed else None,
         summary.size_px,

@@ -58,8 +58,8 @@ def read_keypoints(path: Path) -> Keypoints:
     table.refuse(~((np.abs(ids) < 2**53) & (ids % 1 == 0)), "the id must be a whole number")
     poses = table.numbers(*_VALUES).reshape(len(frames), len(JOINTS), 3)
     poses[np.isnan(poses).any(axis=2) | (poses[:, :, 2] == 0)] = 0
-    table.refuse(((poses[:, :, 2] < 0) | (poses[:, :, 2] > 1)).any(axis=1), "scores must be from 0 to 1")
-    table.refuse((np.abs(poses) > LARGEST_PX).any(axis=(1, 2)), "a joint is far outside any picture")
+    table.refuse(np.abs(poses[:, :, 2] - 0.5).max(axis=1) > 0.5, "scores must be from 0 to 1")
+    table.refuse(np.abs(poses).max(axis=(1, 2)) > LARGEST_PX, "a joint is far outside any picture")
     order = np.lexsort((poses[:, :, 0].sum(axis=1), ids, frames))
     counted = frames.astype(np.int64)[order] + (frames == 0).any()
     source = Table(path, {"frame": counted}, table.lines[order], None)

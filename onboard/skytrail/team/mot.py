@@ -72,16 +72,14 @@ def read_detections(path: Path, fps: float | None, size_px: tuple[int, ...] | No
 
 
 def _is_in_picture(table: Table, boxes: Floats, size_px: tuple[int, ...]) -> NDArray[np.bool_]:
-    corners, sizes = boxes[:, :2], boxes[:, 2:]
-    is_in = ((corners < size_px) & (corners + sizes > 0) & (sizes < _MOST_PICTURES * max(size_px))).all(
-        axis=1
-    )
+    corners, sizes, largest_px = boxes[:, :2], boxes[:, 2:], _MOST_PICTURES * max(size_px)
+    is_in = np.asarray(((corners < size_px) & (corners + sizes > 0) & (sizes < largest_px)).all(axis=1))
     if is_in.mean() < _LEAST_IN_PICTURE:
         picture = "{}x{}".format(*size_px)
         table.refuse(
             ~is_in, f"this box and many more are outside the {picture} picture; give them in its pixels"
         )
-    return np.asarray(is_in)
+    return is_in
 
 
 def sequence_info(path: Path) -> dict[str, float]:

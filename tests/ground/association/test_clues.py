@@ -164,7 +164,7 @@ def test_poses_are_written_for_real_people(shared, tmp_path, run_skytrail, monke
     sequence = shared / "data/multi/TUD-Campus"
     run_skytrail("track-all", sequence / "video.mp4", "--offline", "--out", tmp_path)
     assert float(run_skytrail("score", "multi", sequence, tmp_path).stdout.split()[-5]) > 50
-    frames, ids, poses = read_keypoints(tmp_path / "keypoints.csv")
+    frames, ids, poses, _ = read_keypoints(tmp_path / "keypoints.csv")
     boxes = {(row[0], row[1]): row[2:6] for row in np.loadtxt(tmp_path / "tracks.txt", delimiter=",")}
     x, y, w, h = np.array([boxes[key] for key in zip(frames, ids, strict=True)]).T
     hips = poses[:, 11:13, :2].mean(axis=1)

@@ -109,7 +109,7 @@ def test_steadying_holds_the_scenery_still_through_a_pan_and_zoom():
     boxes = [box]
     for _ in range(24):
         boxes.append(boxes[-1] * 1.01 + (-12, 3, 0, 0))
-    steadying, frames = Steadying.of([motion] * 25, np.array([640.0, 360]), 25), np.arange(1, 26)
+    steadying, frames = Steadying.of(np.array([motion] * 25), np.array([640.0, 360]), 25), np.arange(1, 26)
     steadied = steadying.apply(frames, np.array(boxes))
     assert steadied == pytest.approx(np.tile(box, (25, 1)), abs=2.5)
     assert steadying.undo(frames, steadied) == pytest.approx(np.array(boxes))
