@@ -1,7 +1,7 @@
 """Frames from video, model-labelled by the tracker, and laid out for correction."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from skytrail.camera.suffixes import VIDEO_SUFFIXES
 from skytrail.cli.signals import stop_requests
 from skytrail.detect.gates import load_gate_detector
 from skytrail.detect.load import is_engine, load_detector
+from skytrail.detect.sharing import share_out
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box, Point
 from skytrail.track.target import State, Target
@@ -43,6 +44,8 @@ from skytrail_export.datasets.sweep import sweep
 NAMES = (ATHLETE, GATE)
 _LET_GO_AFTER_S = 3.0
 """Long footage holds many runs, so an athlete who is gone makes way for the next."""
+_SEARCHERS = 2
+"""Searching a kept frame takes about twice as long as tracking the frames before it."""
 
 
 class Harvest(NamedTuple):
@@ -51,33 +54,38 @@ class Harvest(NamedTuple):
     """Of videos that broke, and of Ctrl-C. The frames before are kept."""
 
 
-class _Labeller:
+class _Searcher:
     def __init__(self, model: Path | None) -> None:
         self._athletes = load_detector(model)
         self._gates = None if is_engine(model) else load_gate_detector(model)
 
-    def frames(
-        self, video: Path, pick: Box | Point | None, every_s: float
-    ) -> Iterator[tuple[Frame, list[Label] | None]]:
-        """Every frame, with labels if it is one to keep. The tracker sees them all, and so holds the athlete
-        where blur defeats the detector."""
-        tracker, interval, held_s = Tracker(self._athletes, pick), Interval(every_s), None
-        with open_source(video) as source:
-            for frame in source:
-                target = tracker.step(frame)
-                if target.box:
-                    held_s = frame.time_s
-                elif held_s is not None and frame.time_s - held_s > _LET_GO_AFTER_S:
-                    tracker.choose(None)
-                    held_s = None
-                yield frame, self._labels(frame, target) if interval.is_due(frame.time_s) else None
-
-    def _labels(self, frame: Frame, target: Target) -> list[Label]:
+    def labelled(self, kept: tuple[Frame, Target]) -> tuple[Frame, list[Label]]:
+        frame, target = kept
         seen = [target.box] if target.box and target.state is State.TRACKING else []
         hints = [*target.neighbours, *([target.box] if target.box else [])]
         people = seen + sweep(self._athletes, frame.image, seen, hints)
         gates = sweep(self._gates, frame.image) if self._gates else []
-        return [*(Label(ATHLETE, box) for box in people), *(Label(GATE, box) for box in gates)]
+        return frame, [*(Label(ATHLETE, box) for box in people), *(Label(GATE, box) for box in gates)]
+
+
+def _kept(
+    video: Path, tracker: Tracker, every_s: float, advance: Callable[[int], None], signals: Sized
+) -> Iterator[tuple[Frame, Target]]:
+    """The tracker sees every frame, and so holds the athlete where blur defeats the detector."""
+    interval, held_s = Interval(every_s), None
+    with open_source(video) as source:
+        for frame in source:
+            target = tracker.step(frame)
+            if target.box:
+                held_s = frame.time_s
+            elif held_s is not None and frame.time_s - held_s > _LET_GO_AFTER_S:
+                tracker.choose(None)
+                held_s = None
+            advance(1)
+            if interval.is_due(frame.time_s):
+                yield frame, target
+            if signals:
+                raise SkytrailError(f"stopped at {frame.time_s:.0f} s of {video}")
 
 
 def harvest(
@@ -94,19 +102,17 @@ def harvest(
     if pick is not None and len(videos) > 1:
         raise SkytrailError(f"--box and --point mark the athlete of one video, and there are {len(videos)}")
     refuse_own_sources(videos, out)
-    labeller, samples, failures = _Labeller(model), [], []
+    detector, searchers = load_detector(model), [_Searcher(model) for _ in range(_SEARCHERS)]
+    samples, failures = [], []
     with whole_folder(out, overwrite=overwrite) as folder, stop_requests() as signals:
         shelf = Shelf(folder, "train", NAMES)
         for video, name in zip(videos, _names(videos), strict=True):
+            kept = _kept(video, Tracker(detector, pick), every_s, advance, signals)
             try:
-                for frame, labels in labeller.frames(video, pick, every_s):
-                    advance(1)
-                    if labels is not None:
-                        image = shelf.add(frame_name(name, frame.number), frame.image, labels)
-                        height, width = frame.image.shape[:2]
-                        samples.append(Sample(image, (width, height), tuple(labels), name, "train"))
-                    if signals:
-                        raise SkytrailError(f"stopped at {frame.time_s:.0f} s of {video}")
+                for frame, labels in share_out(_Searcher.labelled, searchers, kept):
+                    image = shelf.add(frame_name(name, frame.number), frame.image, labels)
+                    height, width = frame.image.shape[:2]
+                    samples.append(Sample(image, (width, height), tuple(labels), name, "train"))
             except SkytrailError as error:
                 failures.append(str(error))
                 if signals:

@@ -1,5 +1,6 @@
 """The engines that need no GPU: OpenVINO and ONNX Runtime."""
 
+import os
 from typing import Any
 
 import numpy as np
@@ -15,20 +16,22 @@ _MOST_PIXELS_FOR_ONE_THREAD = 256 * 256
 _CAUSE_WORDS = 25
 
 
-def _threads(size: tuple[int, int]) -> int:
-    """0 leaves the number to the runtime."""
-    return 1 if size[0] * size[1] <= _MOST_PIXELS_FOR_ONE_THREAD else 0
+def _threads(size: tuple[int, int], copies: int) -> int:
+    """For each of the copies that run at once. 0 leaves the number to the runtime."""
+    if size[0] * size[1] <= _MOST_PIXELS_FOR_ONE_THREAD:
+        return 1
+    return 0 if copies == 1 else max((os.cpu_count() or 1) // copies, 1)
 
 
 class OpenVinoEngine:
     """Computes in bfloat16 on processors that have it, except for the decoding of boxes."""
 
-    def __init__(self, graph: bytes, input_size: tuple[int, int]) -> None:
+    def __init__(self, graph: bytes, input_size: tuple[int, int], copies: int = 1) -> None:
         self.input_size = input_size
         core = import_openvino().Core()
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": _threads(input_size),
+            "INFERENCE_NUM_THREADS": _threads(input_size, copies),
             "ENABLE_CPU_PINNING": False,
         }
         try:
@@ -45,9 +48,9 @@ class OpenVinoEngine:
 
 
 class OnnxRuntimeEngine:
-    def __init__(self, graph: bytes, input_size: tuple[int, int]) -> None:
+    def __init__(self, graph: bytes, input_size: tuple[int, int], copies: int = 1) -> None:
         self.input_size = input_size
-        ort, self._session = import_onnxruntime(), onnx_session(graph, _threads(input_size))
+        ort, self._session = import_onnxruntime(), onnx_session(graph, _threads(input_size, copies))
         [taken], [given] = self._session.get_inputs(), self._session.get_outputs()
         self._input = np.zeros(taken.shape, np.uint8)
         self._output = np.zeros(given.shape, np.float32)

@@ -15,8 +15,8 @@ class EngineDetector:
     candidates: Floats
     """All that the engine gave for the last image."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+    def __init__(self, engine: Engine, *spares: Engine) -> None:
+        self.engine, self.engines = engine, (engine, *spares)
         self.input_size = width, height = engine.input_size
         self._shape = (height, width, 3)
         self.detect(np.zeros(self._shape, np.uint8))
@@ -24,7 +24,11 @@ class EngineDetector:
     def detect(self, image: Image) -> Detections:
         if image.shape != self._shape or image.dtype != np.uint8:
             raise ValueError(f"the detector takes uint8 {self._shape}, not {image.dtype} {image.shape}")
-        self.candidates = self.engine.run(image)
+        return self.found_in(self.engine.run(image))
+
+    def found_in(self, candidates: Floats) -> Detections:
+        """From what any of its engines gave."""
+        self.candidates = candidates
         return Detections(*merge_duplicates(self.candidates, MIN_SCORE, SAME_PERSON_IOU))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from skytrail.arrays import Floats, Image
 from skytrail.detect.detector import EngineDetector
-from skytrail.detect.graph import with_tail
 from skytrail.detect.interface import Detector
 from skytrail.detect.load import cpu_engine, is_engine, read_graph
 from skytrail.detect.metadata import GATES_KEY, read_properties
@@ -29,6 +28,8 @@ def load_gate_detector(model: Path | None) -> EngineDetector | None:
     graph, metadata = read_graph(path)
     if (tail := read_properties(graph, path).get(GATES_KEY.encode())) is None:
         return None
+    from skytrail.detect.graph import with_tail  # Importing ONNX takes half a second.
+
     return EngineDetector(cpu_engine(with_tail(graph, tail), metadata.input_size))
 
 

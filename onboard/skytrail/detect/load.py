@@ -20,12 +20,13 @@ _CPU_ENGINES: dict[str, type[OpenVinoEngine | OnnxRuntimeEngine]] = {
 
 
 def load_detector(
-    model: Path | str | None, *, engine: str | None = None, offline: bool = False
+    model: Path | str | None, *, engine: str | None = None, offline: bool = False, copies: int = 1
 ) -> EngineDetector:
     """Load an `.onnx`, `.engine` or `.pt` file, or the default model.
 
     `engine` forces `openvino`, `onnxruntime` or `tensorrt`. `offline` is for flight: nothing is downloaded or
-    converted, and where there is TensorRT, an `.onnx` without a built engine is refused.
+    converted, and where there is TensorRT, an `.onnx` without a built engine is refused. On the CPU,
+    `copies` of the engine share the cores, for `share_out`.
     """
     given = None if model is None else Path(model)
     for_gpu = is_engine(given)
@@ -41,7 +42,7 @@ def load_detector(
         signs = (expects_tensorrt(), store.was_built)
         if engine or (any(signs) if offline else all(signs)):
             return EngineDetector(TensorRTEngine(store.chosen()[1]))
-    return EngineDetector(cpu_engine(graph, metadata.input_size, engine))
+    return EngineDetector(*(cpu_engine(graph, metadata.input_size, engine, copies) for _ in range(copies)))
 
 
 def _check_engine(name: str, *, for_gpu: bool) -> None:
@@ -62,13 +63,13 @@ def read_graph(path: Path) -> tuple[bytes, Metadata]:
     return graph, metadata
 
 
-def cpu_engine(graph: bytes, input_size: tuple[int, int], name: str | None = None) -> Engine:
+def cpu_engine(graph: bytes, input_size: tuple[int, int], name: str | None = None, copies: int = 1) -> Engine:
     """Run the one graph on the engine called `name`, or on the fastest that is installed."""
     installed = installed_engines()
     name = name or next(iter(installed), "onnxruntime")
     if name not in installed:
         raise SkytrailError(f"{name} is not installed; run: pip install {name}")
-    return _CPU_ENGINES[name](graph, input_size)
+    return _CPU_ENGINES[name](graph, input_size, copies)
 
 
 def installed_engines() -> list[str]:

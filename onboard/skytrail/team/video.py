@@ -11,9 +11,10 @@ import numpy as np
 from skytrail.arrays import Floats, Image
 from skytrail.camera.frame import Frame
 from skytrail.detect.detector import EngineDetector
-from skytrail.detect.interface import Detector
+from skytrail.detect.interface import Detector, Engine
 from skytrail.detect.load import load_detector
 from skytrail.detect.resolve import resolve_model
+from skytrail.detect.sharing import share_out
 from skytrail.errors import SkytrailError
 from skytrail.geometry.box import Box
 from skytrail.geometry.window import Window, cut
@@ -25,6 +26,8 @@ from skytrail.track.compensation import Compensator
 
 _LONGEST_SIDE_PX, _LEAST_SIDE_PX, _STRIDE_PX = 960, 320, 32
 _LEAST_SCORE = 0.1
+_AT_ONCE = 2
+"""Two frames on half the cores each are done sooner than one after the other on all."""
 
 
 class Seen(NamedTuple):
@@ -58,7 +61,7 @@ def whole_frame_model(model: Path | None, image: Image) -> Path:
 
 
 def whole_frame_detector(model: Path | None, engine: str | None, image: Image) -> EngineDetector:
-    detector = load_detector(whole_frame_model(model, image), engine=engine)
+    detector = load_detector(whole_frame_model(model, image), engine=engine, copies=_AT_ONCE)
     if max(detector.input_size) < _LEAST_SIDE_PX:
         size = "{}x{}".format(*input_size_for(image))
         raise SkytrailError(
@@ -76,15 +79,12 @@ def track_frames(
 ) -> Iterator[Seen]:
     """`regime_of` is asked after detection, and told whether the frame follows a cut. "" forces no regime."""
     tracker, compensator = TeamTracker(fps, settings), None
-    for frame in frames:
-        start_s = time.perf_counter()
+    for frame, boxes, scores, finding_s in _found(frames, finder):
+        start_s = time.perf_counter() - finding_s
         compensator = compensator or Compensator((frame.image.shape[1], frame.image.shape[0]))
         motion = compensator.step(frame.image, None, None)
         if motion.is_cut:
             tracker.forget()
-        boxes, scores = (
-            _given(finder, frame) if isinstance(finder, Detections) else _detect(finder, frame.image)
-        )
         looks = np.array([describe(frame.image, Box(*box)) for box in boxes.tolist()])
         regime = regime_of(frame, motion.is_cut) if regime_of else ""
         tracks = tracker.update(
@@ -99,14 +99,32 @@ def track_frames(
         yield Seen(frame, boxes, scores, looks, motion_px, regime, tracks, time.perf_counter() - start_s)
 
 
-def _given(detections: Detections, frame: Frame) -> tuple[Floats, Floats]:
-    rows = slice(*detections.frames.searchsorted([frame.number, frame.number + 1]))
-    return detections.boxes[rows], detections.scores[rows]
+def _found(
+    frames: Iterable[Frame], finder: Detector | Detections
+) -> Iterator[tuple[Frame, Floats, Floats, float]]:
+    """With boxes, scores and the seconds that they took. Engines work ahead, on threads of their own."""
+    if isinstance(finder, EngineDetector):
+        for frame, candidates, step, spent_s in share_out(_candidates, finder.engines, frames):
+            yield frame, *_in_frame(frame.image, step, *finder.found_in(candidates)), spent_s
+        return
+    for frame in frames:
+        start_s = time.perf_counter()
+        if isinstance(finder, Detections):
+            rows = slice(*finder.frames.searchsorted([frame.number, frame.number + 1]))
+            boxes, scores = finder.boxes[rows], finder.scores[rows]
+        else:
+            picture, step = fitted(frame.image, finder.input_size)
+            boxes, scores = _in_frame(frame.image, step, *finder.detect(picture))
+        yield frame, boxes, scores, time.perf_counter() - start_s
 
 
-def _detect(detector: Detector, image: Image) -> tuple[Floats, Floats]:
-    picture, step = fitted(image, detector.input_size)
-    corners, scores = detector.detect(picture)
+def _candidates(engine: Engine, frame: Frame) -> tuple[Frame, Floats, float, float]:
+    start_s = time.perf_counter()
+    picture, step = fitted(frame.image, engine.input_size)
+    return frame, engine.run(picture).copy(), step, time.perf_counter() - start_s
+
+
+def _in_frame(image: Image, step: float, corners: Floats, scores: Floats) -> tuple[Floats, Floats]:
     corners = (corners * step).clip(0, image.shape[1::-1] * 2)
     boxes = np.hstack([corners[:, :2], corners[:, 2:] - corners[:, :2]])
     kept = (scores >= _LEAST_SCORE) & (boxes[:, 2:].min(axis=1, initial=np.inf) >= 1)
