@@ -18,6 +18,8 @@ _TILES, _FINEST_TILE = (1.1, 0.55, 0.27), 0.14
 _SMALL_LENGTH = 0.06
 """The finest tiles cost more than all the others, so are cut only where someone is this small."""
 _STEP = 0.7
+_LEAST_CONTRAST = 16
+"""Of 255. A tile with less in every colour is bare snow or sky."""
 _HINT_SCORE, _SURE_SCORE = 0.12, 0.4
 
 
@@ -33,7 +35,7 @@ def sweep(
 
 
 def _glimpses(eye: Eye, image: Image, shares: Sequence[float]) -> list[Box]:
-    tiles = (tile for share in shares for tile in _tiles(eye, image, share))
+    tiles = (tile for share in shares for tile in _tiles(eye, image, share) if not _is_bare(image, tile))
     seen = [sighting for tile in tiles for sighting in eye.look(image, tile, _HINT_SCORE)]
     return [sighting.box for sighting in sorted(seen, key=lambda each: (each.cropped, -each.score))]
 
@@ -49,6 +51,16 @@ def _tiles(eye: Eye, image: Image, share: float) -> Iterator[Window]:
         for whole, side in ((width, wide), (height, tall))
     )
     return (Window(x, y, wide, tall) for y in ys for x in xs)
+
+
+def _is_bare(image: Image, tile: Window) -> bool:
+    left, top, right, bottom = (
+        max(round(middle + way * side / 2), 0)
+        for way in (-1, 1)
+        for middle, side in ((tile.x, tile.w), (tile.y, tile.h))
+    )
+    part = image[top : bottom + 1, left : right + 1]
+    return bool((part.max(axis=0).max(axis=0) - part.min(axis=0).min(axis=0)).max() < _LEAST_CONTRAST)
 
 
 def _confirm(eye: Eye, image: Image, candidates: Sequence[Box], found: list[Box]) -> None:
