@@ -224,7 +224,7 @@ CASES = (
         "fuse, a line",
         "skytrail fuse {ring} --rig {ring}/rig.toml --out out",
         "min of 4 cameras",
-        2,
+        1,
         (("aniposelib", "anipose triangulate {ring}"),),
     ),
     Case("fuse, a day", "skytrail fuse {day} --out out", "runs, with no rig", 2),

@@ -292,9 +292,24 @@ def field(folder, minutes):
 
 
 def ring(folder, minutes):
-    from fusion_speed import write_shoot
+    """One unbroken track is the worst case, since each stretch is solved whole."""
+    from fusion_speed import path_m, ring_m
 
-    write_shoot(folder, minutes, RANDOM)
+    from skytrail.geometry.camera import Camera
+    from skytrail.geometry.camera_file import write_camera
+    from skytrail_calibration.rig.file import write_rig
+    from skytrail_calibration.rig.model import Rig, RigCamera
+    from tests.calibration.rig.scenes import looking
+
+    lens = Camera.from_fov(1920, 1080, 1.4)
+    cameras = [RigCamera(f"cam{n}", lens, place_m, looking(-place_m)) for n, place_m in enumerate(ring_m(4))]
+    for camera in cameras:
+        time_s = np.arange(RANDOM.uniform(0, 0.03), 60 * minutes, 1 / FPS)
+        pixels = RANDOM.normal(lens.pixels((path_m(time_s) - camera.position_m) @ camera.enu_from_camera), 1)
+        (folder / camera.name).mkdir()
+        write_camera(lens, folder / camera.name / "camera.yaml")
+        np.savetxt(folder / camera.name / "points.csv", np.column_stack([time_s, pixels]), "%.4f", ",")
+    write_rig(Rig({camera.name: camera for camera in cameras}), folder / "rig.toml")
     skytrail("calibrate", "convert", folder / "rig.toml", "--to", "anipose", "--out", folder / "anipose.toml")
 
 

@@ -1,19 +1,15 @@
-"""The report of a game: its errors against the truth, and the command's time, memory and page."""
+"""The report of a game: its errors against the truth."""
 
 import argparse
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from report_speed import report
 from scipy.spatial import KDTree
 
 from skytrail.team.mot import sequence_info
 from skytrail.team.pitch import Pitch
-from skytrail_ground.fusion.folder import write_fused
 from skytrail_ground.sports.effort import Effort, effort_of, held_speed
 from skytrail_ground.sports.one_camera import tracked_game
 from skytrail_ground.sports.pace import pace_of
@@ -80,36 +76,14 @@ def real(folder: Path, truth: Path) -> None:
     print(f"{len(tops)} tracks: distance {sums[0] / sums[1] - 1:+.1%}, top speed {spread(tops)} km/h")
 
 
-def write_games(rng: np.random.Generator, folder: Path) -> None:
-    players = [games.player(rng, 90 * 60) for _ in range(22)]
-    rows = games.boxes(rng, players, 0.5)
-    short = rows[rows[:, 0] <= 5 * 60 * games.FPS]
-    broken = short.copy()
-    broken[:, 1] += 22 * (short[:, 0] // (10 * games.FPS))
-    for name, some in {"5 minutes": short, "5 minutes in 660 tracks": broken, "90 minutes": rows}.items():
-        games.store(folder / name, some)
-    write_fused(folder / "90 minutes, fused", games.fused(players))
-
-
-def speed(folder: Path) -> None:
-    with ProcessPoolExecutor(1) as pool:  # A command's peak memory starts from its parent's.
-        pool.submit(write_games, np.random.default_rng(8), folder).result()
-    for game in sorted(folder.iterdir()):
-        ground = () if "fused" in game.name else ("--corners", games.CORNERS, "--size", games.SIZE)
-        print(f"{game.name}: {report(game, game, *ground)}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["accuracy", "real", "speed"])
+    parser.add_argument("what", choices=["accuracy", "real"])
     parser.add_argument(
         "paths", nargs="*", type=Path, help="For real: track-all's folder, and PETS09's gt.txt"
     )
     arguments = parser.parse_args()
     if arguments.what == "real":
         real(*arguments.paths)
-    elif arguments.what == "accuracy":
-        accuracy(np.random.default_rng(7))
     else:
-        with TemporaryDirectory() as scratch:
-            speed(Path(scratch))
+        accuracy(np.random.default_rng(7))

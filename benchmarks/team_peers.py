@@ -3,22 +3,18 @@
 pip install trackers
 python benchmarks/team_peers.py speed
 python benchmarks/team_peers.py dancetrack MOT17 sportsmot [--ours]
-python benchmarks/team_peers.py match
 """
 
-import resource
-import subprocess
 import sys
-import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from follow_data import SHARED, SKYTRAIL
+from follow_data import SHARED
 
 from skytrail import TeamTracker
-from skytrail.team.mot import read_detections, sequence_info, write_tracks
+from skytrail.team.mot import read_detections, sequence_info
 from skytrail.team.recording import Detections
 from skytrail_ground.association.offline import track_offline
 from skytrail_ground.scoring.multi import as_text, read_rows, score_tracks
@@ -134,32 +130,9 @@ def accuracy(prefix, names):
     print(prefix, as_text(scores), sep="\n", flush=True)
 
 
-def match():
-    """Ninety minutes of 22 players at 25 frames a second, through the command."""
-    with tempfile.TemporaryDirectory() as folder:
-        with (path := Path(folder, "det.txt")).open("w") as file:
-            for minute in range(0, 90, 5):  # In pieces: a child's peak memory starts from its parent's.
-                made, _ = games.detected(
-                    games.game(22, 7500, seed=minute), noise_px=2, misses=0.05, seed=minute
-                )
-                write_tracks(
-                    file,
-                    np.column_stack(
-                        [made.frames + minute * 1500, -1 + 0 * made.frames, made.boxes, made.scores]
-                    ),
-                )
-        start_s = time.monotonic()
-        subprocess.run(
-            [SKYTRAIL, "track-all", "--detections", path, "--fps", "25", "--offline", "--out", folder],
-            check=True,
-        )
-        peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        print(f"{time.monotonic() - start_s:.1f} s in all, {peak_mb:.0f} MB")
-
-
 if __name__ == "__main__":
     for word in sys.argv[1:]:
-        if word in ("speed", "match"):
-            {"speed": speed, "match": match}[word]()
+        if word == "speed":
+            speed()
         elif word != "--ours":
             accuracy(word, ["Skytrail"] if "--ours" in sys.argv else TRACKERS)
