@@ -26,6 +26,8 @@ _GLIMPSE_TICKS, _ASTRAY_M = 30, 10.0
 _FASTEST_M_S, _SWERVE_M_S, _SWERVE_M_S2 = 40.0, 6.0, 8.0
 _VELOCITY_MEMORY_S = 0.4
 _GATE_SIGMAS = 3.0
+_FREE_MISS_M, _HOP_PER_M = 2.0, 0.3
+"""Were a wide miss free, a path could hop among bystanders by way of loose places, and seem to be moving."""
 
 
 def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
@@ -48,7 +50,7 @@ def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
 
 def _without_glimpses(chains: list[Candidates]) -> list[Candidates]:
     """While the athlete is hidden, the path takes anyone, even where the athlete could not have got to."""
-    lasting = [chain for chain in chains if len(chain.tick) > _GLIMPSE_TICKS]
+    lasting = [chain for chain in chains if _lasts(chain)]
     starts = [chain.tick[0] for chain in lasting]
 
     def is_reachable(chain: Candidates) -> bool:
@@ -63,8 +65,15 @@ def _without_glimpses(chains: list[Candidates]) -> list[Candidates]:
     return [
         chain
         for chain in chains
-        if len(chain.tick) > _GLIMPSE_TICKS or chain.followed.any() or _is_fast(chain) or is_reachable(chain)
+        if _lasts(chain) or chain.followed.any() or _is_fast(chain) or is_reachable(chain)
     ]
+
+
+def _lasts(chain: Candidates) -> bool:
+    """Someone who only stands there is no more the athlete for doing so long."""
+    low_m, high_m = np.percentile(chain.position_m, [5, 95], axis=0)
+    has_moved = math.dist(low_m, high_m) > _ASTRAY_M
+    return len(chain.tick) > _GLIMPSE_TICKS and (has_moved or bool(chain.followed.any()))
 
 
 def _is_fast(chain: Candidates) -> bool:
@@ -129,12 +138,14 @@ def _best_path(
             y = place[i, 1] - place[j, 1] - velocity[j, 1] * dt_s
             z = place[i, 2] - place[j, 2] - velocity[j, 2] * dt_s
             radius_m = (doubt_m_s[j] + _SWERVE_M_S + _SWERVE_M_S2 * dt_s) * dt_s
-            if _within(x, y, z, covariance[i], covariance[j], radius_m):
+            miss_m = math.sqrt(x * x + y * y + z * z)
+            kept = score[j] - _HOP_PER_M * max(miss_m - _FREE_MISS_M, 0.0)
+            if kept >= score[i] and _within(x, y, z, covariance[i], covariance[j], radius_m):
                 share = 1 - math.exp(-dt_s / _VELOCITY_MEMORY_S)
-                previous[i], score[i], is_cut[i] = j, score[j], False
-                for axis, miss_m in enumerate((x, y, z)):
-                    velocity[i, axis] = velocity[j, axis] + share * miss_m / dt_s
-                doubt_m_s[i] = doubt_m_s[j] + share * (math.sqrt(x * x + y * y + z * z) / dt_s - doubt_m_s[j])
+                previous[i], score[i], is_cut[i] = j, kept, False
+                for axis, along_m in enumerate((x, y, z)):
+                    velocity[i, axis] = velocity[j, axis] + share * along_m / dt_s
+                doubt_m_s[i] = doubt_m_s[j] + share * (miss_m / dt_s - doubt_m_s[j])
         # A place that only jitters is not moving.
         jitter_m_s = (
             doubt_m_s[i] / 2
