@@ -103,7 +103,7 @@ def shows_team(seen: Tally, *, is_followed: bool = False) -> bool:
 def _glimpses(seen: Observations) -> Floats:
     """Rows of the highest speed, the next highest or -1, and how many move."""
     seen = seen[np.floor(seen.time_s / _BLOCK_S).astype(np.int64) % (len(seen) // _MOST_BOXES + 1) == 0]
-    seen = seen[np.isfinite(seen.size_px).all(axis=1)]
+    seen = seen[np.isfinite(seen.size_px[:, 0] + seen.size_px[:, 1])]
     frames_s = np.unique(seen.time_s)
     if len(frames_s) < _STEPS:
         return np.zeros((0, 3))

@@ -126,8 +126,8 @@ class _Reader:
             self._notes += [f"{path} is left out: no flight log goes with it" for path in found.unused]
         if not cameras:
             raise SkytrailError(
-                f"{self._folder} is not a shoot: none of its folders holds a video, a flight log or "
-                "points.csv; `skytrail import` makes one"
+                f"{self._folder} is not a shoot: none of its folders holds a video, a flight log, "
+                "tracks.txt or points.csv; `skytrail import` makes one"
             )
         return cameras
 

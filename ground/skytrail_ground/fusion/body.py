@@ -11,7 +11,8 @@ from scipy.ndimage import gaussian_filter1d
 
 from skytrail.arrays import Floats
 from skytrail.geometry.geodesy import GRAVITY_M_S2
-from skytrail_ground.fusion.sightings import MIDDLE_M, across
+from skytrail_ground.fusion.floor import MIDDLE_M
+from skytrail_ground.fusion.sightings import across
 from skytrail_ground.fusion.trajectory import RATE_HZ, Trajectory
 
 _INSIDE_M, _UP_M, _BEHIND_M = 0.15, 0.09, 0.10

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from skytrail.arrays import Floats, Indices, compiled
 from skytrail_calibration.shoot import NO_TRACK
-from skytrail_ground.fusion.sightings import MIDDLE_M, SIZE_ERROR, Floor, Sightings, is_near
+from skytrail_ground.fusion.floor import MIDDLE_M, Floor
+from skytrail_ground.fusion.sightings import SIZE_ERROR, Sightings, is_near
 from skytrail_ground.fusion.triangulate import GATE_SIGMAS, meetings
 
 TICK_S = 0.1

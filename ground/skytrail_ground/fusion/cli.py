@@ -72,8 +72,9 @@ def fuse(
         from skytrail_calibration.rig.solve import calibrate_rig
         from skytrail_calibration.shoot import read_shoot
         from skytrail_ground.fusion.folder import RESULTS, SUMMARY, write_fused
-        from skytrail_ground.fusion.fuse import check_origin, earlier_names, fuse_shoot, with_names
+        from skytrail_ground.fusion.fuse import check_origin, fuse_shoot
         from skytrail_ground.fusion.names import parse_name, read_names
+        from skytrail_ground.fusion.renaming import earlier_names, with_names
         from skytrail_ground.pose.fuse import asked_model, tabled_poses, with_joints, within_pose_limit
 
     if out.resolve() == shoot.resolve():

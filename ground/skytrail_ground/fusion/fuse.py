@@ -1,29 +1,26 @@
-"""From a shoot and its rig to named runs."""
+"""From a shoot and its rig to runs, or to a team's athletes."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
-from pathlib import Path
 
 import numpy as np
 
 from skytrail.errors import SkytrailError
-from skytrail_calibration.rig.file import read_rig
 from skytrail_calibration.rig.model import Rig, RigCamera
 from skytrail_calibration.shoot import Shoot, View
 from skytrail_calibration.shoot.model import UNKNOWN_ALTITUDE_M
 from skytrail_ground.fusion.body import centre_of_mass
-from skytrail_ground.fusion.folder import RIG, RUNS, SUMMARY, Fused, Matches, read_fused, read_summary
+from skytrail_ground.fusion.floor import Floor
+from skytrail_ground.fusion.folder import Fused, Matches
 from skytrail_ground.fusion.line import athlete_line, unscaled_line
-from skytrail_ground.fusion.names import Name, named, read_names
 from skytrail_ground.fusion.runs import split_runs
-from skytrail_ground.fusion.sightings import Floor
 from skytrail_ground.fusion.team.athletes import sample_s, track_team
 from skytrail_ground.fusion.team.ground import levelled
 from skytrail_ground.fusion.team.spots import Watch
 from skytrail_ground.fusion.trajectory import Run
 from skytrail_ground.fusion.views import footage, sightings
 
-_SAME_PLACE_M, _SAME_ATHLETE_M = 0.05, 0.5
+_SAME_PLACE_M = 0.05
 
 _Placed = list[tuple[View, RigCamera]]
 
@@ -43,7 +40,7 @@ def fuse_shoot(shoot: Shoot, rig: Rig) -> Fused:
     if not stretches:
         raise SkytrailError(
             "the athlete could not be placed: no two cameras agree on them, and no camera sees them "
-            "against a terrain model; check that the rig is this shoot's, or give --terrain"
+            "against a terrain model; check that the rig is this shoot's, or give --terrain, or --sport team"
         )
     boxed = np.concatenate([np.isfinite(view.range_m) for view in views]).mean() > 0.5
     if boxed and rig.scale_known and rig.up_known:
@@ -118,48 +115,6 @@ def check_origin(shoot: Shoot, rig: Rig) -> None:
             )
 
 
-def earlier_names(out: Path, fused: Fused) -> list[Name]:
-    """Those in the shoot's `runs.csv` and in that of an earlier result. The newer file's come last."""
-    names: list[Name] = []
-    paths = [path for path in (fused.shoot / RUNS, out / RUNS) if path.exists()]
-    for path in sorted(paths, key=lambda path: path.stat().st_mtime):
-        if path.parent != out or not (out / SUMMARY).exists():
-            names += read_names(path)
-        elif not (other := out / read_summary(out).shoot).exists() or other.samefile(fused.shoot):
-            names += _carried_over(read_names(path), out, fused)
-    return names
-
-
-def _carried_over(names: list[Name], out: Path, fused: Fused) -> list[Name]:
-    """Numbers may change. A run is known by its time, and an athlete of a team by where they went."""
-    later_s, was_team = _clock_change_s(read_rig(out / RIG), fused.rig), read_summary(out).is_team
-    if not (was_team or fused.is_team):
-        return [name.later(later_s) for name in names]
-    before = {run.id: run for run in read_fused(out).runs} if names and was_team and fused.is_team else {}
-    return [
-        name._replace(now=_same_athlete(before[name.id], later_s, fused.runs) if name.id in before else 0)
-        for name in names
-    ]
-
-
-def _same_athlete(earlier: Run, later_s: float, athletes: Sequence[Run]) -> int:
-    line = earlier.trajectory[:: len(earlier.trajectory) // 200 + 1]
-    for athlete in athletes:
-        apart_m = np.linalg.norm(
-            athlete.trajectory.position_at(line.time_s + later_s) - line.position_enu_m, axis=1
-        )
-        if (apart_m < _SAME_ATHLETE_M).mean() > 0.5:
-            return athlete.id
-    return 0
-
-
-def with_names(fused: Fused, names: Sequence[Name]) -> Fused:
-    runs, unused = named(fused.runs, names, is_team=fused.is_team)
-    word = "athlete" if fused.is_team else "run"
-    notes = [f"No {word} fits the name {name.text!r}, which was {word} {name.id}'s." for name in unused]
-    return replace(fused, runs=runs, notes=[*fused.notes, *notes])
-
-
 def placed_views(shoot: Shoot, rig: Rig) -> _Placed:
     placed = [(view, rig.cameras[view.name]) for view in shoot.views if view.name in rig.cameras]
     if not placed:
@@ -197,10 +152,3 @@ def _unix_s(placed: _Placed) -> float | None:
         if (stamp := view.started)
     ]
     return min(stamps)[1] if stamps else None
-
-
-def _clock_change_s(before: Rig, after: Rig) -> float:
-    """A new calibration may take its time from another camera."""
-    common = before.cameras.keys() & after.cameras.keys()
-    changes_s = [after.cameras[name].clock.offset_s - before.cameras[name].clock.offset_s for name in common]
-    return float(np.median(changes_s)) if changes_s else 0.0

@@ -19,7 +19,8 @@ from skytrail_ground.fusion.candidates import (
     where_rays_meet,
 )
 from skytrail_ground.fusion.chains import athlete_chains
-from skytrail_ground.fusion.sightings import SNOW_M, Floor, Sightings
+from skytrail_ground.fusion.floor import SNOW_M, Floor
+from skytrail_ground.fusion.sightings import Sightings
 from skytrail_ground.fusion.smoother import smoothed
 from skytrail_ground.fusion.trajectory import GAP_S, Trajectory
 

@@ -13,7 +13,7 @@ import numpy as np
 from skytrail.arrays import Floats, compiled
 from skytrail.track import kalman
 from skytrail_ground.fusion.chains import worth
-from skytrail_ground.fusion.sightings import Floor
+from skytrail_ground.fusion.floor import Floor
 from skytrail_ground.fusion.triangulate import GATE_SIGMAS, meetings
 
 LATE_S, EARLY_S = 0.5, 0.1

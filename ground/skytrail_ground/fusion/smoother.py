@@ -10,7 +10,8 @@ from skytrail.arrays import Floats
 from skytrail_ground.fusion.agreeing import agreeing
 from skytrail_ground.fusion.candidates import FRAMES_APART_S, TICK_S, Candidates
 from skytrail_ground.fusion.chains import BRIDGE_S
-from skytrail_ground.fusion.sightings import Floor, Sightings, is_near
+from skytrail_ground.fusion.floor import Floor
+from skytrail_ground.fusion.sightings import Sightings, is_near
 from skytrail_ground.fusion.skyline import Equations, Solution, solve
 from skytrail_ground.fusion.spline import Samples, Spline, arrange
 from skytrail_ground.fusion.terms import Bearings, Ranges, Round, Stiffness, Term

@@ -13,7 +13,8 @@ from scipy.ndimage import gaussian_filter1d, percentile_filter
 
 from skytrail.arrays import Floats, Indices
 from skytrail_ground.fusion.body import sunk_m
-from skytrail_ground.fusion.sightings import SIZE_ERROR, Floor, Sightings, across
+from skytrail_ground.fusion.floor import Floor
+from skytrail_ground.fusion.sightings import SIZE_ERROR, Sightings, across
 from skytrail_ground.fusion.skyline import Equations, Solution
 from skytrail_ground.fusion.spline import KNOT_S, Drift, Pace, Samples, Spline, misfit
 

@@ -18,8 +18,8 @@ from skytrail_calibration.rig.model import Clock, Rig
 from skytrail_calibration.shoot.layout import SURVEY, TERRAIN
 from skytrail_calibration.shoot.model import Survey
 from skytrail_calibration.shoot.survey import read_survey
+from skytrail_ground.fusion.floor import Floor
 from skytrail_ground.fusion.folder import RIG
-from skytrail_ground.fusion.sightings import Floor
 from skytrail_ground.station.wire import checked_name
 
 

@@ -12,8 +12,8 @@ from skytrail.flight.telemetry import Fix
 from skytrail.geometry.camera import Camera
 from skytrail.geometry.rotation import ENU_FROM_NED
 from skytrail.mavlink.settings import LinkSettings
+from skytrail_ground.fusion.floor import Floor
 from skytrail_ground.fusion.live import LATE_S, LiveFuser, Observation
-from skytrail_ground.fusion.sightings import Floor
 from skytrail_ground.station.cameras import Cameras
 from skytrail_ground.station.course import Course
 from skytrail_ground.station.drone import STALE_S, Drone, Sighting, place_of

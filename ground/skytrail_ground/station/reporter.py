@@ -16,7 +16,8 @@ from skytrail_calibration.rig.model import Mounting, Rig, RigCamera
 from skytrail_calibration.rig.solve import calibrate_rig
 from skytrail_calibration.shoot import Shoot, read_shoot
 from skytrail_ground.fusion.folder import RIG, write_fused
-from skytrail_ground.fusion.fuse import fuse_shoot, with_names
+from skytrail_ground.fusion.fuse import fuse_shoot
+from skytrail_ground.fusion.renaming import with_names
 from skytrail_ground.report.write import write_report
 from skytrail_ground.station.recording import LiveRun, read_journal
 from skytrail_ground.station.wire import RESULTS

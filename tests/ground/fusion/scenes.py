@@ -4,7 +4,8 @@ import numpy as np
 
 from skytrail.geometry.geodesy import LocalFrame
 from skytrail.site.terrain import Terrain
-from skytrail_ground.fusion.sightings import Floor, Sightings
+from skytrail_ground.fusion.floor import Floor
+from skytrail_ground.fusion.sightings import Sightings
 from skytrail_ground.fusion.trajectory import Trajectory
 
 ORIGIN = LocalFrame(46.5, 8.0, 2000.0)

@@ -6,8 +6,8 @@ import pytest
 from skytrail.site.terrain import Terrain
 from skytrail_ground.fusion import smoother
 from skytrail_ground.fusion.body import centre_of_mass
+from skytrail_ground.fusion.floor import Floor
 from skytrail_ground.fusion.line import athlete_line, unscaled_line
-from skytrail_ground.fusion.sightings import Floor
 from skytrail_ground.fusion.trajectory import Trajectory
 from tests.ground.fusion.scenes import (
     CAMERAS,

@@ -86,6 +86,10 @@ def test_the_clip_keeps_the_runs_time_with_the_athlete_in_the_middle(day):
     assert f'src="clips/{path.name}"' in (day / "report.html").read_text(encoding="utf-8")
 
 
+def test_clips_go_with_a_report_to_a_new_folder(day, tmp_path):
+    assert list(write_report(day, tmp_path / "new").parent.glob("clips/*.mp4"))
+
+
 def test_clips_are_kept_until_the_line_changes(day, monkeypatch):
     write_report(day)
     before = {path: path.stat().st_mtime_ns for path in (day / "clips").iterdir()}

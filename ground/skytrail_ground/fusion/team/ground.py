@@ -48,7 +48,9 @@ def first_ground(watches: Sequence[Watch], moments_s: Floats) -> tuple[Ground, f
         stature_m = float(np.median(np.concatenate([up * (1 - b["head"] / b["foot"]) for up, b in seen])))
     if not _STATURES_M[0] < stature_m < _STATURES_M[1]:
         cause = (
-            "check the rig's unit" if plane else "no two cameras agree on anyone, so the ground must be z = 0"
+            "check the rig's unit, and that boxes are left, top, width and height"
+            if plane
+            else "no two cameras agree on anyone, so the ground must be z = 0"
         )
         raise SkytrailError(f"in this rig the athletes are {stature_m:.2f} m tall; {cause}")
     return ground, stature_m
