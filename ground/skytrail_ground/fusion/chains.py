@@ -21,7 +21,7 @@ _STANDING, _MOVING_M_S = 0.15, 6.0
 _FOLLOWED = 1.5
 _CUT = 4.0
 _LEAST_TICKS = 5
-_GLIMPSE_TICKS, _ASTRAY_M = 30, 10.0
+_GLIMPSE_TICKS, _ASTRAY_M, _DETOUR_M = 30, 10.0, 15.0
 
 _FASTEST_M_S, _SWERVE_M_S, _SWERVE_M_S2 = 40.0, 6.0, 8.0
 _VELOCITY_MEMORY_S = 0.4
@@ -45,7 +45,20 @@ def athlete_chains(parts: Sequence[Candidates]) -> list[Candidates]:
         everyone.who,
     )
     chains = (_trimmed(rows, everyone.tick[rows]) for rows in np.split(path, np.flatnonzero(is_cut)))
-    return _without_glimpses([everyone.rows(rows) for rows in chains if len(rows) >= _LEAST_TICKS])
+    kept = _without_glimpses([everyone.rows(rows) for rows in chains if len(rows) >= _LEAST_TICKS])
+    return [
+        chain
+        for at, chain in enumerate(kept)
+        if not (0 < at < len(kept) - 1 and _is_detour(kept[at - 1], chain, kept[at + 1]))
+    ]
+
+
+def _is_detour(before: Candidates, chain: Candidates, after: Candidates) -> bool:
+    """The drone's ray to the athlete may for a moment meet another camera's ray to a bystander."""
+    left_m, back_m = before.position_m[-1], after.position_m[0]
+    further_m = math.dist(left_m, chain.position_m[0]) + math.dist(chain.position_m[-1], back_m)
+    is_brief = after.tick[0] - before.tick[-1] <= _GLIMPSE_TICKS
+    return bool(is_brief and further_m - math.dist(left_m, back_m) > _DETOUR_M)
 
 
 def _without_glimpses(chains: list[Candidates]) -> list[Candidates]:

@@ -23,3 +23,11 @@ def test_someone_who_stands_far_from_the_finish_is_not_the_athlete():
     tick = np.arange(200)
     (chain,) = athlete_chains([candidates(tick[:100], 1.5 * tick[:100]), candidates(tick, 20, east_m=20)])
     assert chain.tick[-1] == 99
+
+
+def test_a_brief_leap_aside_and_back_is_dropped():
+    tick = np.arange(200)
+    is_hidden = (tick >= 100) & (tick < 125)
+    ghost = candidates(tick[108:116], 1.5 * tick[108:116], east_m=30)
+    chains = athlete_chains([candidates(tick[~is_hidden], 1.5 * tick[~is_hidden]), ghost])
+    assert [chain.tick[0] for chain in chains] == [0, 125]
