@@ -111,10 +111,9 @@ class _Source:
     def read(self, first: _Pair, end: _Pair) -> Floats:
         raw = self._dataset.read(1, window=Window(*first[::-1], *(end - first)[::-1]), masked=True)
         with np.errstate(over="ignore", invalid="ignore"):
-            heights_m = (
-                raw.data.astype(float) * self._dataset.scales[0] + self._dataset.offsets[0]
-            ) * self._metres
-            heights_m = heights_m.astype(np.float32)
+            heights_m = raw.data.astype(np.float32, copy=False)
+            heights_m *= self._dataset.scales[0] * self._metres
+            heights_m += self._dataset.offsets[0] * self._metres
         # Voids are often -9999, -32768 or the largest float without being declared.
         lowest_m, highest_m = _HEIGHTS_ON_EARTH_M
         heights_m[raw.mask | (heights_m < lowest_m) | (heights_m > highest_m)] = np.nan
