@@ -45,8 +45,10 @@ ENVIRONMENT = {"SKYTRAIL_MODELS": str(SHARED / "data/models")} | os.environ | {
 LACKS_DATA = 77
 """The exit status of a maker whose real data is not there."""
 REPEAT_UNDER_S = 1.0
-COSTS = "Wall, s", "CPU, s", "MB"
-COLUMNS = "Case", "Input", *COSTS, "Growth", "Quickest peer", *COSTS, "Ratio"
+COLUMNS = (
+    *("Case", "Input", "Wall, s", "CPU, s", "MB", "Growth"),
+    *("Quickest peer", "Its wall", "Its CPU", "Its MB", "Ratio"),
+)
 
 
 class Skipped(Exception):

@@ -1,4 +1,4 @@
-"""The inputs of `make bench`: python bench_inputs.py MAKER SIZE. Each maker fills a folder, at a size.
+"""The inputs of `make bench`. Each maker fills a folder at a size, in a process that bench.py starts.
 
 Their seed is one that no setting was chosen on. They are kept in runs/bench/inputs.
 """
