@@ -19,7 +19,7 @@ def places_of(exact: Callable[[Floats], Floats], first: NDArray[np.int_], end: N
     A projection is slow, and smooth, so it is interpolated; except at a seam or the edge of its domain.
     """
     probes = np.stack(np.meshgrid(_PROBES, _PROBES, indexing="ij"), axis=-1) * (end - first) + first
-    known = np.moveaxis(exact(probes), -1, 0)
+    known = np.moveaxis(exact(probes.astype(float)), -1, 0)
 
     def cubic(rows: Floats, columns: Floats) -> Floats:
         return _weights(rows) @ known[:, ::2, ::2] @ _weights(columns).T
