@@ -191,7 +191,7 @@ def test_it_passes_a_mast_and_stops_short_of_a_lift():
     summary, (mast, _) = judge.summary(trace), here.cables_ne_m
     assert (summary["breaches"], summary["close_calls"]) == ([], [])
     assert 21 < np.linalg.norm(trace.drone_ned_m[:, :2] - mast[0], axis=1).min() < 26
-    assert 3 < trace.margins.fence_m[-1] < 8
+    assert 6 < trace.margins.fence_m[-1] < 11
     assert summary["max_range_m"] > 100
 
 

@@ -28,7 +28,7 @@ _IN_A_TURN = math.cos(math.radians(35))
 _CATCH_UP_M_S = 6.0
 _SPARE_M = 3.0
 """The shot keeps this much outside the gate's limits, so that the gate seldom has to act."""
-_INSIDE_FENCE_M = 11.0
+_INSIDE_FENCE_M = 9.5
 _NEXT_TURN = math.sin(math.radians(30))
 """The next turn may point this far off the line, and comes too quickly to be dodged."""
 _MOST_WIDENING_M = 20.0

@@ -17,7 +17,7 @@ from skytrail.site.ground import Ground
 
 _CLEARANCE_M = MIN_CLEARANCE_M + 3.0
 _FENCE_MARGIN_M = 8.0
-_PEOPLE_MARGIN_M = 1.5
+_PEOPLE_MARGIN_M = 2.5
 """The margins are for the errors of the terrain model and GNSS, and for wind."""
 _NEEDED_M = np.repeat([_CLEARANCE_M, _PEOPLE_MARGIN_M, _FENCE_MARGIN_M], 2)
 _BRAKES_COME_ON_S = 0.3

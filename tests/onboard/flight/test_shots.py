@@ -64,7 +64,7 @@ def test_behind_leaves_room_to_stop_so_a_slow_time_out_keeps_it_further_back():
     quick, slow = (
         Field(profile, parameters={"GUID_TIMEOUT": s}).run(25, accelerating(8))[-1] for s in (0.5, 3)
     )
-    assert 30 < quick < 37 < 50 < slow < 58
+    assert 30 < quick < 38 < 50 < slow < 59
 
 
 def test_lead_goes_round_the_athlete_to_get_ahead():
