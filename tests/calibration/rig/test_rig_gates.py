@@ -108,6 +108,10 @@ def test_the_paths_uncertainty_is_of_the_size_of_its_error(seed):
 def test_lenses_that_prove_worse_than_expected_widen_the_paths_uncertainty():
     random = np.random.default_rng(0)
     shoot = scenes.scene(random, scenes.ring(random, 4), scenes.roamer(random, 40.0)).shoot
-    stretched = [replace(view, lens=replace(view.lens, fy=1.01 * view.lens.fy)) for view in shoot.views]
+    # The same stretch in every camera would pass for a taller world.
+    stretched = [
+        replace(view, lens=replace(view.lens, fy=factor * view.lens.fy))
+        for view, factor in zip(shoot.views, (1.03, 0.97) * 2, strict=True)
+    ]
     right, wrong = (solve(each).rig for each in (shoot, replace(shoot, views=tuple(stretched))))
     assert wrong.cameras["cam0"].quality.path_sigma_m > 1.3 * right.cameras["cam0"].quality.path_sigma_m

@@ -98,8 +98,8 @@ def test_a_refusal_by_tensorrt(path, monkeypatch, method, reply, cause):
     ("module", "fix"),
     [
         ("tensorrt", "--system-site-packages"),
-        ("pycuda.driver", ".[jetson]"),
-        ("cuda.bindings.driver", ".[jetson]"),
+        ("pycuda.driver", "skytrail[jetson]"),
+        ("cuda.bindings.driver", "skytrail[jetson]"),
     ],
 )
 def test_a_missing_package(path, monkeypatch, module, fix):
