@@ -67,6 +67,10 @@ class StandIn:
         self._box: Box | None = None
         self._seen_s = -math.inf
 
+    def disown(self) -> None:
+        """It never holds anyone else, so it finds the athlete, who has stopped, again at once."""
+        self._seen_s = -math.inf
+
     def step(self, frame: Frame, camera_motion: Floats | None = None) -> Target:
         self._views = {number: view for number, view in self._views.items() if number >= frame.number}
         # A frozen picture has no view of its own, and shows what the last one did.

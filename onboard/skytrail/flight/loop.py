@@ -36,6 +36,8 @@ class Follower(Protocol):
 
     def release(self) -> None: ...
 
+    def disown(self) -> None: ...
+
 
 class Radio(Protocol):
     """The link, with or without its port."""
@@ -136,6 +138,8 @@ class Loop:
         # The clock is read after the tracker has taken its time, so that freshness is judged truly.
         inputs = Inputs(self._clock(), vehicle, target, picture, order, refusal)
         decision = self._decide(inputs, frame)
+        if self._step.tracks_a_stranger:
+            self._tracker.disown()
         if self._is_picked and not (decision.commands.tracking.picked or self._catch_up):
             self._tracker.release()
             self._is_picked = False

@@ -20,11 +20,13 @@ from skytrail.flight.locate import (
     AthleteFilter,
     Estimate,
     Locator,
+    Sighting,
     beacon_at,
     horizontal_error_m,
 )
 from skytrail.flight.people import Bystanders, fall, onward, turned
 from skytrail.flight.pose import Carrier, Motion, Viewpoint, motion_at
+from skytrail.flight.probation import Probation, Verdict
 from skytrail.flight.profile import Mount, Profile
 from skytrail.flight.safety import MAX_STEP_GAP_S, Evidence, Proposal, SafetyGate, pose_is_fresh
 from skytrail.flight.surface import Surface
@@ -110,6 +112,8 @@ class Step:
             setup.profile, setup.mount, self._tuning, has_terrain=has_terrain, live=setup.live
         )
         self._engagement, self._bystanders = Engagement(), Bystanders()
+        self._probation, self.tracks_a_stranger = Probation(), False
+        """Whether the last step found that the tracker holds someone else."""
         self._filter = AthleteFilter(_AGILITY_M2_S3[has_terrain])
         self._guide: Guide | None = None
         self._tripod: Viewpoint | None = None
@@ -124,6 +128,7 @@ class Step:
 
     def step(self, inputs: Inputs) -> Decision:
         now_s, vehicle = inputs.now_s, self._usable(inputs.vehicle)
+        self.tracks_a_stranger = False
         if inputs.exiting:
             return Decision(now_s, self._gate.let_go())
         dt_s, self._now_s = min(now_s - self._now_s, MAX_STEP_GAP_S), now_s
@@ -199,7 +204,7 @@ class Step:
         beacon_ned_m = beacon_at(vehicle.beacon, self._captured_s) if self._setup.live else None
         sighting = locator.sight(box, beacon_ned_m)
         self._beacon_disagrees = sighting is None and beacon_ned_m is not None
-        if sighting:
+        if sighting and self._is_the_athlete(sighting):
             self._filter.add(sighting, self._captured_s)
         if (athlete := self._filter.estimate) and athlete.time_s == self._captured_s:
             if self._last_placed and self._setup.live:
@@ -209,6 +214,16 @@ class Step:
             self._guide.see(athlete)
             if self._setup.live:
                 self._engagement.see(level(athlete.position_ned_m), athlete.time_s)
+
+    def _is_the_athlete(self, sighting: Sighting) -> bool:
+        if not (self._setup.live and self._guide and (last := self._filter.estimate)):
+            return True
+        place_m = level(sighting.position_ned_m)
+        verdict = self._probation.judge(place_m, self._captured_s, last.time_s, self._guide.pace_m_s)
+        if verdict is Verdict.STRANGER:
+            self._bystanders.see(sighting, self._captured_s)
+            self.tracks_a_stranger = True
+        return verdict is Verdict.ATHLETE
 
     def _check_identity(self, before: Estimate, athlete: Estimate) -> None:
         """After a gap or a new pick this may be someone else, with the other still lying where they fell."""

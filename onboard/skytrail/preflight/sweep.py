@@ -140,6 +140,9 @@ class _Blind:
     def release(self) -> None:
         pass
 
+    def disown(self) -> None:
+        pass
+
 
 class _Mute:
     def __init__(self, link: Radio) -> None:

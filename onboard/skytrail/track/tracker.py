@@ -16,7 +16,7 @@ from skytrail.track.confidence import probability
 from skytrail.track.correlation import HybridFilter
 from skytrail.track.lock import Lock
 from skytrail.track.motion import Motion
-from skytrail.track.people import People
+from skytrail.track.people import People, Person
 from skytrail.track.pick import Survey, checked_box, person_at
 from skytrail.track.recovery import Recovery
 from skytrail.track.scene import Scene
@@ -67,8 +67,20 @@ class Tracker:
         self._survey: Survey | None = None
         self._lock: Lock | None = None
         self._recovery: Recovery | None = None
+        self._recovered: tuple[Person, Recovery, Motion, Point] | None = None
+        """Who was last found again, by which search, and the athlete's motion and last place until then."""
         self._unseen_s = math.inf
         self._confidence = 0.0
+
+    def disown(self) -> None:
+        """Whoever is now held is known to be someone else. Rule them out, and search for the athlete."""
+        if self._lock and self._recovered:
+            stranger, self._recovery, motion, last_seen = self._recovered
+            stranger.ruled_out, stranger.evidence, stranger.unseen_s = True, 0.0, 0.0
+            self._people.everyone.append(stranger)
+            self._lock.resume(motion)
+            self._lock.last_seen, self._recovered = last_seen, None
+        self._unseen_s = max(self._unseen_s, LONGEST_COAST_S)
 
     def step(self, frame: Frame, camera_motion: Floats | None = None) -> Target:
         """Find the athlete in the next frame.
@@ -148,6 +160,7 @@ class Tracker:
             self._recovery = self._recovery or Recovery(scene, lock, self._settings)
             if found := self._recovery.step(scene):
                 person, evidence = found
+                self._recovered = person, self._recovery, lock.motion, lock.last_seen
                 lock.resume(person.motion)
                 self._people.forget(person)
                 self._recovery = None

@@ -229,6 +229,19 @@ class TestEngagement:
         commands = at_speed.turn()
         assert (commands.hold, commands.tracking.picked, commands.tracking.order) == (None, True, 2)
 
+    @pytest.mark.parametrize("speed_m_s", [0, 15])
+    def test_whoever_is_found_after_a_racer_vanished_is_followed_only_if_they_move(self, speed_m_s):
+        at_speed = racing()
+        at_speed.run(NOW, accelerating(15))
+        north = at_speed.athlete[0] + 30
+        at_speed.run(2, state=State.LOST)
+        follows, disowns = at_speed.run(
+            0.7,
+            lambda t: (north + speed_m_s * t, 0),
+            lambda field: (field.decision.commands.hold is None, field.step.tracks_a_stranger),
+        ).T
+        assert (follows[0], follows.any(), disowns.sum()) == (False, speed_m_s > 0, speed_m_s == 0)
+
     def test_waiting_in_the_start_gate_is_not_the_end_of_a_run(self):
         field = racing()
         field.run(12)

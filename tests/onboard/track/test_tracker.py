@@ -111,6 +111,19 @@ def test_finds_the_athlete_elsewhere_after_seconds_out_of_sight(score):
     assert_held(targets[135:], [figures(i)[0][0] for i in range(135, 150)])
 
 
+def test_a_look_alike_who_is_disowned_is_passed_over_for_the_athlete():
+    racer, twin = figure_box(300, 180), figure_box(380, 160)
+    shots = [[racer]] * 20 + [[]] * 40 + [[twin]] * 60 + [[twin, racer]] * 30
+    tracker, held = Tracker(FigureDetector(), racer), []
+    for number, boxes in enumerate(shots):
+        target = tracker.step(Frame(number + 1, number / FPS, picture([(box, RACER) for box in boxes])))
+        held.append(target.state is State.TRACKING and target.box.iou(twin) > 0.5)
+        if held[-1]:
+            tracker.disown()
+    assert sum(held) == 1
+    assert_held([target], [racer])
+
+
 @pytest.mark.parametrize("kit", [COACH, RACER])
 def test_is_not_carried_off_by_someone_who_crosses_in_front(kit):
     truth = [figure_box(150 + 3 * i, 180) for i in range(90)]
