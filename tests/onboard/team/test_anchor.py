@@ -16,7 +16,7 @@ def view(scene, left_px):
 def test_a_fixed_camera_stays_put_as_people_pass_and_the_light_changes():
     anchor = Anchor(empty := view(scenery(0), 0))
     for step in range(60):
-        image = cv2.add(empty, (step // 2,) * 3)
+        image = cv2.add(empty, (step // 2,) * 4)
         for left in (50, 250, 450):
             image[100:400, left + step : left + step + 90] = scenery(left)[:300, :90]
         assert anchor.locate(image) == pytest.approx(np.eye(3))
